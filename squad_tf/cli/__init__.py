@@ -1,0 +1,1 @@
+"""The squad-tf command: parse flags, call the library, print."""

@@ -1,0 +1,1 @@
+"""Files to examples, examples to TFRecord shards, shards to tf.data."""

@@ -1,0 +1,126 @@
+"""TFRecord shards of windows, in a few length buckets, and the tf.data pipeline over them."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from squad_tf.data.labelling import Window
+from squad_tf.errors import SquadError
+
+# XLA compiles the step once for each bucket, so only a long run is repaid for having several.
+_BUCKET_QUANTILES = (0.45, 0.8)
+_WINDOWS_FOR_BUCKETS = 20_000
+_WINDOWS_A_SHARD = 10_000
+_SHUFFLED_WINDOWS = 50_000
+
+_TEXTS = ("context", "question")
+_FEATURES = {
+    **{name: tf.io.FixedLenFeature([], tf.string) for name in _TEXTS},
+    "span": tf.io.FixedLenFeature([2], tf.int64),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Bucket:
+    """Windows that are padded to one shape. Lengths include the slot."""
+
+    context_length: int
+    question_length: int
+    windows: int
+    shards: list[str]
+
+    def batches(self, batch_size: int) -> int:
+        """How many batches an epoch takes from this bucket."""
+        return math.ceil(self.windows / batch_size)
+
+
+def write_buckets(windows: Sequence[Window], folder: Path, prefix: str) -> list[Bucket]:
+    """Sorts windows into buckets, and writes each in a fixed random order."""
+    if not windows:
+        return []
+    lengths = 1 + np.array([(len(w.context), len(w.question)) for w in windows])  # [windows, 2]
+    shapes = [lengths.max(axis=0)]
+    if len(windows) >= _WINDOWS_FOR_BUCKETS:
+        usual_question = np.quantile(lengths[:, 1], 0.98)
+        shapes[:0] = [(np.quantile(lengths[:, 0], q), usual_question) for q in _BUCKET_QUANTILES]
+    limits = 8 * np.ceil(np.array(shapes) / 8).astype(int)  # [buckets, 2]
+    smallest_fit = (lengths[:, None] <= limits).all(axis=2).argmax(axis=1)
+    buckets = []
+    for index in np.unique(smallest_fit):
+        members = np.random.default_rng(0).permutation(np.flatnonzero(smallest_fit == index))
+        parts = np.array_split(members, math.ceil(len(members) / _WINDOWS_A_SHARD))
+        names = [f"{prefix}-{index}-{number:03}.tfrecord" for number in range(len(parts))]
+        for name, part in zip(names, parts, strict=True):
+            _write_shard(folder / name, [windows[member] for member in part])
+        context_length, question_length = limits[index].tolist()
+        buckets.append(Bucket(context_length, question_length, len(members), names))
+    return buckets
+
+
+def _write_shard(path: Path, windows: Sequence[Window]) -> None:
+    try:
+        with tf.io.TFRecordWriter(str(path)) as writer:
+            for window in windows:
+                record = tf.train.Example()
+                features = record.features.feature
+                for name in _TEXTS:
+                    features[name].bytes_list.value.append(getattr(window, name).tobytes())
+                features["span"].int64_list.value.extend([window.start, window.end])
+                writer.write(record.SerializeToString(deterministic=True))
+    except tf.errors.OpError as error:
+        raise SquadError(f"Cannot write {path}: {error.message}") from error
+
+
+def epoch_of_records(
+    buckets: Sequence[Bucket], folder: Path, batch_size: int, seed: tf.Tensor
+) -> tf.data.Dataset:
+    """Unparsed batches and their padded lengths, in an order that only `seed` decides.
+
+    Call it while tf.data traces a function.
+    """
+    # Shuffles mix in the graph's seed, which would otherwise be whatever the user set globally.
+    tf.compat.v1.get_default_graph().seed = 1
+
+    def batches(bucket: Bucket) -> tf.data.Dataset:
+        lengths = tf.constant([bucket.context_length, bucket.question_length])
+        return (
+            tf.data.Dataset.from_tensor_slices([str(folder / name) for name in bucket.shards])
+            .shuffle(len(bucket.shards), seed)
+            .interleave(tf.data.TFRecordDataset, cycle_length=8)
+            .shuffle(_SHUFFLED_WINDOWS, seed)
+            .batch(batch_size)
+            .map(lambda records: (records, lengths))
+        )
+
+    turns = np.repeat(np.arange(len(buckets)), [bucket.batches(batch_size) for bucket in buckets])
+    order = tf.data.Dataset.from_tensor_slices(turns.astype(np.int64)).shuffle(len(turns), seed)
+    return tf.data.Dataset.choose_from_datasets([batches(bucket) for bucket in buckets], order)
+
+
+def parse_batches(records: tf.data.Dataset, lexicon: np.ndarray, batch_size: int) -> tf.data.Dataset:
+    """Makes `(rows, span [B, 2], weight [B])` of each batch of records.
+
+    A short batch is filled with rows of weight 0, which spares XLA a new shape.
+    """
+    rows = tf.constant(lexicon)
+
+    def parse(batch: tf.Tensor, lengths: tf.Tensor) -> tuple:
+        parsed = tf.io.parse_example(batch, _FEATURES)
+        filler = [0, batch_size - tf.size(batch)]
+        inputs = {}
+        for index, name in enumerate(_TEXTS):
+            ids = tf.io.decode_raw(parsed[name], tf.int32, fixed_length=4 * (lengths[index] - 1))
+            ids = tf.ensure_shape(tf.pad(ids, [filler, [1, 0]]), [batch_size, None])
+            inputs[name] = tf.gather(rows, ids)
+        spans = tf.pad(tf.cast(parsed["span"], tf.int32), [filler, [0, 0]])
+        weights = tf.sequence_mask(tf.size(batch), batch_size, tf.float32)
+        return inputs, tf.ensure_shape(spans, [batch_size, 2]), weights
+
+    options = tf.data.Options()
+    # Every worker sees the same batches and takes its own rows, so all share a bucket each step.
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+    return records.map(parse).prefetch(4).with_options(options)

@@ -1,0 +1,1 @@
+"""Span decoding, the Reader and SavedModel export."""

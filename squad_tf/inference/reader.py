@@ -1,0 +1,173 @@
+"""Answering questions from Python."""
+
+import concurrent.futures
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tqdm
+
+from squad_tf.data.examples import Example
+from squad_tf.errors import SquadError
+from squad_tf.evaluation.thresholds import Guess
+from squad_tf.files import PathLike
+from squad_tf.inference import answering, export
+from squad_tf.inference.storage import StoredReader
+from squad_tf.models import network as networks
+from squad_tf.models.catalogue import Blueprint
+from squad_tf.text.settings import MAX_QUESTION_TOKENS, check_lengths
+from squad_tf.text.tokenizer import Tokenizer, encodable
+
+MAX_TOP_K = 1000
+
+_CHARACTERS_AT_ONCE = 2_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """`context[start:end] == text`. No answer is `""` at 0, 0. `score` is a probability."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+    no_answer_probability: float
+
+
+class Reader:
+    """A trained network with its text handling. Get one from `squad_tf.load`."""
+
+    def __init__(self, stored: StoredReader) -> None:
+        self.vocabulary, self.settings = stored.vocabulary, stored.settings
+        # A new thread is outside any tf.distribute scope, so the variables are plain ones.
+        with concurrent.futures.ThreadPoolExecutor(1) as outside_scope:
+            blueprint, table = Blueprint.from_json(stored.network), stored.vocabulary.table
+            self.network = outside_scope.submit(networks.build_network, blueprint, table).result()
+        self.tokenizer = Tokenizer(stored.vocabulary)
+        self.update(stored)
+        texts = tf.TensorSpec([None], tf.string)
+        self._find_spans = tf.function(
+            lambda questions, contexts, k: answering.find_spans(
+                self.network, self.tokenizer, self.settings, questions, contexts, k
+            ),
+            input_signature=[texts, texts, tf.TensorSpec([], tf.int32)],
+            autograph=False,
+        )
+
+    def update(self, stored: StoredReader) -> None:
+        """Takes other weights of the same network, with their threshold, without tracing again."""
+        networks.assign(networks.learned_weights(self.network), stored.weights)
+        self.stored = stored
+        self.threshold = stored.threshold
+
+    def answer(self, question: str, context: str) -> Answer:
+        """The span of `context` that answers `question`, or no answer."""
+        return self.answer_batch([question], [context])[0]
+
+    def top_k(self, question: str, context: str, k: int = 5) -> list[Answer]:
+        """Up to `k` different answers, best first. The first is what `answer` gives."""
+        return self.top_k_batch([question], [context], k)[0]
+
+    def answer_batch(
+        self, questions: Sequence[str], contexts: Sequence[str] | str, progress: bool = False
+    ) -> list[Answer]:
+        """`answer` for each question, with its own context or one for all."""
+        return [ranked[0] for ranked in self.top_k_batch(questions, contexts, 1, progress)]
+
+    def top_k_batch(
+        self,
+        questions: Sequence[str],
+        contexts: Sequence[str] | str,
+        k: int = 5,
+        progress: bool = False,
+    ) -> list[list[Answer]]:
+        """`top_k` for each question, with its own context or one for all."""
+        if not 1 <= k <= MAX_TOP_K:
+            raise SquadError(f"top_k must be from 1 to {MAX_TOP_K}, not {k}.")
+        results = []
+        for texts, spans in self._spans(questions, contexts, k, progress):
+            ranked = answering.decide(spans, tf.constant(self.threshold, tf.float32))
+            for context, *row in zip(texts, *(f.numpy().tolist() for f in ranked.values()), strict=True):
+                answers = [Answer(context[a[0] : a[1]], *a) for a in zip(*row, strict=True)]
+                results.append(answers[:1] + [answer for answer in answers[1:] if answer.text])
+        return results
+
+    def predict(self, examples: Sequence[Example], progress: bool = False) -> dict[str, str]:
+        """Each example's answer text by id, as `evaluate` takes it."""
+        answers = self.answer_batch(*_texts_of(examples), progress)
+        return {example.id: answer.text for example, answer in zip(examples, answers, strict=True)}
+
+    def guesses(self, examples: Sequence[Example], progress: bool = False) -> list[Guess]:
+        """Each example's best span and its evidence, for judging any threshold."""
+        guesses = []
+        for texts, spans in self._spans(*_texts_of(examples), 1, progress):
+            fields = (np.ravel(spans[name]).tolist() for name in ("start", "end", "evidence"))
+            for context, start, end, evidence in zip(texts, *fields, strict=True):
+                guesses.append(Guess(context[start:end], start, evidence))
+        return guesses
+
+    def export(self, folder: PathLike, top_k: int = 5) -> Path:
+        """Writes the next numbered SavedModel version under `folder`, and returns its path."""
+        if not 1 <= top_k <= MAX_TOP_K:
+            raise SquadError(f"top_k must be from 1 to {MAX_TOP_K}, not {top_k}.")
+        stored = dataclasses.replace(self.stored, threshold=float(self.threshold))
+        return export.write_version(stored, self.network, self.tokenizer, Path(folder), top_k)
+
+    def _spans(
+        self, questions: Sequence[str], contexts: Sequence[str] | str, k: int, progress: bool
+    ) -> Iterator[tuple[list[str], answering.Results]]:
+        pairs = _checked_pairs(questions, contexts)
+        with tqdm.tqdm(total=len(pairs), unit=" questions", disable=None if progress else True) as bar:
+            for chunk in _chunks(pairs):
+                asked, texts = ([pair[side] for pair in chunk] for side in range(2))
+                encoded = (tf.constant(list(map(encodable, side))) for side in (asked, texts))
+                spans = self._find_spans(*encoded, tf.constant(k, tf.int32))
+                for question, status in zip(asked, spans["status"].numpy(), strict=True):
+                    if status == b"too_long":
+                        raise SquadError(
+                            f"The question {question[:40]!r}... has more than "
+                            f"{MAX_QUESTION_TOKENS} tokens. Are question and context swapped?"
+                        )
+                bar.update(len(chunk))
+                yield texts, spans
+
+
+def load(path: PathLike | None = None) -> Reader:
+    """Opens a run folder or an export, or with no path the shipped reader."""
+    return Reader(StoredReader.read(path))
+
+
+def _texts_of(examples: Sequence[Example]) -> tuple[list[str], list[str]]:
+    return [example.question for example in examples], [example.context for example in examples]
+
+
+def _checked_pairs(questions: Any, contexts: Any) -> list[tuple[str, str]]:
+    if isinstance(questions, str):
+        raise SquadError("questions must be a list of strings. For one question, use `answer`.")
+    questions = list(questions)
+    contexts = [contexts] * len(questions) if isinstance(contexts, str) else list(contexts)
+    if len(questions) != len(contexts):
+        raise SquadError(f"There are {len(questions)} questions and {len(contexts)} contexts.")
+    pairs = list(zip(questions, contexts, strict=True))
+    for index, pair in enumerate(pairs):
+        try:
+            if not all(isinstance(text, str) for text in pair):
+                kinds = " and ".join(type(text).__name__ for text in pair)
+                raise SquadError(f"the question and context must be strings, not {kinds}")
+            check_lengths(*pair)
+        except SquadError as error:
+            raise SquadError(f"Cannot answer question {index + 1}: {error}.") from None
+    return pairs
+
+
+def _chunks(pairs: list[tuple[str, str]]) -> Iterator[list[tuple[str, str]]]:
+    """Bounds the text that one call of the graph holds."""
+    first, size = 0, 0
+    for index, (question, context) in enumerate(pairs, start=1):
+        size += len(question) + len(context)
+        if size >= _CHARACTERS_AT_ONCE or index == len(pairs):
+            yield pairs[first:index]
+            first, size = index, 0

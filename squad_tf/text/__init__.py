@@ -1,0 +1,1 @@
+"""Tokens with offsets, vocabulary, word vectors and windows."""

@@ -1,0 +1,1 @@
+"""The fit step, optimizers, checkpoints and resumable runs."""
