@@ -17,8 +17,8 @@ os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 if TYPE_CHECKING:
     from squad_tf.data.examples import Example as Example
-    from squad_tf.data.prepared import PreparedData as PreparedData
     from squad_tf.data.preparation import prepare as prepare
+    from squad_tf.data.prepared import PreparedData as PreparedData
     from squad_tf.data.reading import read_examples as read_examples
     from squad_tf.errors import SquadError as SquadError
     from squad_tf.evaluation.metrics import evaluate as evaluate

@@ -104,9 +104,9 @@ def checksum(path: PathLike) -> str:
 def owned_folder(folder: Path, marker: str) -> Iterator[None]:
     """Locks an output folder that is new, empty, or ours already because it holds `marker`."""
     lock_path = folder / f".{marker}.lock"
-    if folder.exists() and not (folder / marker).exists() and not lock_path.exists():
-        if not folder.is_dir() or any(folder.iterdir()):
-            raise SquadError(f"{folder} exists and has no {marker}. Choose a new or empty folder.")
+    is_ours = (folder / marker).exists() or lock_path.exists()
+    if folder.exists() and not is_ours and (not folder.is_dir() or any(folder.iterdir())):
+        raise SquadError(f"{folder} exists and has no {marker}. Choose a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(lock_path).acquire(blocking=False)

@@ -28,7 +28,9 @@ def read_text(path: Path) -> str:
             f'{path}, line {line}: not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").'
         ) from error
     except (OSError, EOFError, zlib.error) as error:
-        raise SquadError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from error
+        raise SquadError(
+            f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}."
+        ) from error
     if "\0" in text:
         raise SquadError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
     return text

@@ -40,7 +40,9 @@ class Window(NamedTuple):
 class Corpus:
     """Tokenised texts and their lexicon: each distinct word's row is kept once, under an id."""
 
-    def __init__(self, texts: Iterable[str], vocabulary: Vocabulary, settings: TextSettings):
+    def __init__(
+        self, texts: Iterable[str], vocabulary: Vocabulary, settings: TextSettings
+    ) -> None:
         self.texts: dict[str, Text] = {}
         self._word_ids = {b"": 0}  # The row of zeros, for the slot and padding.
         self._rows = [np.zeros((1, word_rows.ROW_WIDTH), np.int32)]
@@ -57,7 +59,9 @@ class Corpus:
         lexicon_ids = np.array(ids, np.int32)
         self._rows.append(tokens.rows.numpy()[lexicon_ids >= known])
         fields = lexicon_ids[tokens.word_ids.numpy()], tokens.starts.numpy(), tokens.ends.numpy()
-        windows = list(zip(plan.offsets.numpy().tolist(), plan.lengths.numpy().tolist(), strict=True))
+        windows = list(
+            zip(plan.offsets.numpy().tolist(), plan.lengths.numpy().tolist(), strict=True)
+        )
         splits, window_splits = tokens.splits.numpy(), plan.splits.numpy()
         for i, text in enumerate(texts):
             word_ids, starts, ends = (field[splits[i] : splits[i + 1]] for field in fields)

@@ -16,8 +16,9 @@ from squad_tf.data.examples import Example, labelled, to_squad
 from squad_tf.data.labelling import MAX_TRAINING_QUESTION, Corpus
 from squad_tf.data.reading import read_examples
 from squad_tf.errors import SquadError
+from squad_tf.stored_reader import StoredReader
 from squad_tf.text.settings import TextSettings
-from squad_tf.text.vocabulary import Vocabulary
+from squad_tf.text.vectors import load_vocabulary
 
 _LOG = logging.getLogger(__name__)
 
@@ -26,15 +27,28 @@ _CALIBRATION_SHARE = 0.02
 _UNRELATED_SHARE = 0.03
 
 
-def prepare_data(
+def prepare(
     train: files.PathLike,
-    dev: files.PathLike | None,
+    dev: files.PathLike | None = None,
+    *,
     out: files.PathLike,
-    vocabulary: Vocabulary,
-    settings: TextSettings,
+    vectors: files.PathLike | None = None,
+    like: files.PathLike | None = None,
+    settings: TextSettings | None = None,
 ) -> prepared.PreparedData:
-    """Writes shards for the train, calibration and dev splits. Earlier ones are never reused."""
+    """Writes shards for the train, calibration and dev splits. Earlier ones are never reused.
+
+    The vocabulary comes from `vectors`, or with its text settings from the reader `like`. With
+    neither, it is the MiniLM table that the shipped reader holds, so nothing is downloaded.
+    """
+    if vectors and like:
+        raise SquadError("Give vectors or a reader to be like, not both.")
     splits = _split(train, dev)
+    if vectors:
+        vocabulary, settings = load_vocabulary(str(vectors)), settings or TextSettings()
+    else:
+        reader = StoredReader.read(like)
+        vocabulary, settings = reader.vocabulary, settings or reader.settings
     texts = [text for split in splits.values() for e in split for text in (e.context, e.question)]
     out = Path(out)
     with files.owned_folder(out, prepared.MANIFEST):
@@ -99,7 +113,9 @@ def _hold_out(
     """Splits off whole passages, the same ones whatever the order of the file."""
     passages = sorted({example.context for example in examples})
     held = set(random.Random(0).sample(passages, max(at_least, round(share * len(passages)))))
-    return [e for e in examples if e.context not in held], [e for e in examples if e.context in held]
+    return [e for e in examples if e.context not in held], [
+        e for e in examples if e.context in held
+    ]
 
 
 def _write(splits: dict[str, list[Example]], corpus: Corpus, folder: Path) -> dict[str, Any]:

@@ -54,7 +54,9 @@ class PreparedData:
             present = ", ".join(name for name, buckets in self._buckets.items() if buckets)
             raise SquadError(f"This data has no {split} windows. It has: {present}.")
         seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
-        batches = shards.parse_batches(self._records(split, batch_size, seeds), self._lexicon, batch_size)
+        batches = shards.parse_batches(
+            self._records(split, batch_size, seeds), self._lexicon, batch_size
+        )
         count = self.steps_per_epoch(batch_size, split)
         return batches.apply(tf.data.experimental.assert_cardinality(count))
 

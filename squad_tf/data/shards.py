@@ -101,7 +101,9 @@ def epoch_of_records(
     return tf.data.Dataset.choose_from_datasets([batches(bucket) for bucket in buckets], order)
 
 
-def parse_batches(records: tf.data.Dataset, lexicon: np.ndarray, batch_size: int) -> tf.data.Dataset:
+def parse_batches(
+    records: tf.data.Dataset, lexicon: np.ndarray, batch_size: int
+) -> tf.data.Dataset:
     """Makes `(rows, span [B, 2], weight [B])` of each batch of records.
 
     A short batch is filled with rows of weight 0, which spares XLA a new shape.

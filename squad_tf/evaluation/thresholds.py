@@ -34,7 +34,9 @@ def threshold_curve(
     evidence = np.array([guess.evidence for guess in guesses])[has_span]
     levels, level_of = np.unique(-evidence, return_inverse=True)
     gains = np.bincount(level_of, (answering - abstaining)[has_span], len(levels))
-    edges = -np.concatenate([levels[:1] - 1, levels, levels[-1:] + 1]) if len(levels) else np.zeros(2)
+    edges = (
+        -np.concatenate([levels[:1] - 1, levels, levels[-1:] + 1]) if len(levels) else np.zeros(2)
+    )
     f1 = 100 * (abstaining.sum() + np.concatenate([[0], np.cumsum(gains)])) / len(examples)
     return (edges[:-1] + edges[1:]) / 2, f1
 

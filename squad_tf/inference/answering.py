@@ -47,8 +47,8 @@ def find_spans(
 ) -> Results:
     """The best K spans for each question, before any decision to abstain.
 
-    Returns `start`, `end` and `share` (of all spans' probability) as `[N, K]`, and `evidence` (log
-    odds of the best span against no answer) and `status` as `[N]`. A missing span has end 0.
+    Returns `start`, `end` and `margins` as `[N, K]`, and `total` (see `decoding.Spans`) and
+    `status` as `[N]`. A missing span has end 0.
     """
     distinct, text_ids = tf.unique(contexts)  # A passage is tokenised once for all its questions.
     distinct, context_status = _screen(distinct, limits.MAX_CONTEXT_CHARACTERS)
@@ -91,9 +91,8 @@ def find_spans(
     return {
         "start": offsets_of(tokens.starts, spans.firsts),
         "end": offsets_of(tokens.ends, spans.lasts),
-        "share": tf.where(exists, tf.exp(spans.margins - spans.total[:, None]), 0.0),
-        # Start and end each vote once on whether there is an answer, so a margin counts it twice.
-        "evidence": spans.margins[:, 0] / 2,
+        "margins": spans.margins,
+        "total": spans.total,
         "status": status,
     }
 
@@ -105,7 +104,9 @@ def _in_batches(
     order = tf.argsort(lengths, stable=True)
     bounds = tf.concat([tf.range(0, tf.size(order), _WINDOWS_AT_ONCE), [tf.size(order)]], 0)
     count = tf.size(bounds) - 1
-    nothing = decoding.Spans(*(tf.zeros([0, k], t) for t in ("float32", "int32", "int32")), tf.zeros(0))
+    nothing = decoding.Spans(
+        *(tf.zeros([0, k], t) for t in ("float32", "int32", "int32")), tf.zeros(0)
+    )
     # The first entry of each array gives it a shape when there are no windows at all.
     arrays = [
         tf.TensorArray(empty.dtype, count + 1, infer_shape=False).write(0, empty)
@@ -114,9 +115,13 @@ def _in_batches(
 
     def step(index: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple:
         spans = read(order[bounds[index] : bounds[index + 1]])
-        return index + 1, [a.write(index + 1, field) for a, field in zip(arrays, spans, strict=True)]
+        return index + 1, [
+            a.write(index + 1, field) for a, field in zip(arrays, spans, strict=True)
+        ]
 
-    _, arrays = tf.while_loop(lambda index, _: index < count, step, (0, arrays), parallel_iterations=4)
+    _, arrays = tf.while_loop(
+        lambda index, _: index < count, step, (0, arrays), parallel_iterations=4
+    )
     original_order = tf.math.invert_permutation(order)
     return decoding.Spans(
         *(
@@ -126,11 +131,32 @@ def _in_batches(
     )
 
 
+def merge_documents(spans: Results, k: int) -> tuple[Results, tf.Tensor]:
+    """One row of spans from several documents' rows, and the document of each span."""
+    cells = tf.reshape(tf.range(tf.size(spans["margins"])), [-1, k])
+    rows = decoding.Spans(spans["margins"], cells, cells, spans["total"])
+    best = decoding.best_across_windows(rows, tf.stack([0, tf.shape(cells)[0]]), k)
+    merged = {
+        name: tf.gather(tf.reshape(spans[name], [-1]), best.firsts) for name in ("start", "end")
+    }
+    return {**merged, "margins": best.margins, "total": best.total}, best.firsts[0] // k
+
+
+def evidence_of(spans: Results) -> tf.Tensor:
+    """Log odds of the best span against no answer, `[N]`.
+
+    Start and end each vote on whether there is an answer, so a margin counts the evidence twice.
+    """
+    return spans["margins"][:, 0] / 2
+
+
 def decide(spans: Results, threshold: tf.Tensor) -> Results:
     """Ranks `[N, K]` answers. When the evidence is too weak, no answer (0, 0) comes first."""
-    abstains = (spans["evidence"] <= threshold)[:, None]
-    no_answer = tf.sigmoid(threshold - spans["evidence"])[:, None]
-    scores = tf.sigmoid(spans["evidence"] - threshold)[:, None] * spans["share"]
+    evidence = evidence_of(spans)[:, None]
+    abstains = (evidence <= threshold) | (spans["end"][:, :1] == 0)
+    no_answer = tf.sigmoid(threshold - evidence)
+    shares = tf.where(spans["end"] > 0, tf.exp(spans["margins"] - spans["total"][:, None]), 0.0)
+    scores = tf.sigmoid(evidence - threshold) * shares
 
     def ranked(field: tf.Tensor, for_no_answer: tf.Tensor) -> tf.Tensor:
         return tf.where(abstains, tf.concat([for_no_answer, field[:, :-1]], 1), field)

@@ -7,11 +7,11 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from squad_tf import files
+from squad_tf import files, locations
 from squad_tf.errors import SquadError
-from squad_tf.inference import answering, locations, warmup
+from squad_tf.inference import answering, warmup
 from squad_tf.inference.model_card import model_card
-from squad_tf.inference.storage import StoredReader
+from squad_tf.stored_reader import StoredReader
 from squad_tf.text.tokenizer import Tokenizer
 
 _SIGNATURE = [tf.TensorSpec([None], tf.string, name=name) for name in ("question", "context")]

@@ -3,7 +3,7 @@
 import json
 import textwrap
 
-from squad_tf.inference.storage import StoredReader
+from squad_tf.stored_reader import StoredReader
 from squad_tf.text import settings
 
 

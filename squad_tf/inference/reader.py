@@ -2,11 +2,10 @@
 
 import concurrent.futures
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 import tqdm
 
@@ -15,9 +14,9 @@ from squad_tf.errors import SquadError
 from squad_tf.evaluation.thresholds import Guess
 from squad_tf.files import PathLike
 from squad_tf.inference import answering, export
-from squad_tf.inference.storage import StoredReader
 from squad_tf.models import network as networks
 from squad_tf.models.catalogue import Blueprint
+from squad_tf.stored_reader import StoredReader
 from squad_tf.text.settings import MAX_QUESTION_TOKENS, check_lengths
 from squad_tf.text.tokenizer import Tokenizer, encodable
 
@@ -85,15 +84,40 @@ class Reader:
         progress: bool = False,
     ) -> list[list[Answer]]:
         """`top_k` for each question, with its own context or one for all."""
-        if not 1 <= k <= MAX_TOP_K:
-            raise SquadError(f"top_k must be from 1 to {MAX_TOP_K}, not {k}.")
+        _check_k(k)
         results = []
         for texts, spans in self._spans(questions, contexts, k, progress):
             ranked = answering.decide(spans, tf.constant(self.threshold, tf.float32))
-            for context, *row in zip(texts, *(f.numpy().tolist() for f in ranked.values()), strict=True):
+            for context, *row in zip(
+                texts, *(f.numpy().tolist() for f in ranked.values()), strict=True
+            ):
                 answers = [Answer(context[a[0] : a[1]], *a) for a in zip(*row, strict=True)]
                 results.append(answers[:1] + [answer for answer in answers[1:] if answer.text])
         return results
+
+    def search(
+        self, question: str, documents: Mapping[str, str], k: int = 1
+    ) -> list[tuple[str | None, Answer]]:
+        """The best answers over named documents, each with its document's name.
+
+        The ranking and scores are those of one long passage. No answer has the name None.
+        """
+        _check_k(k)
+        if not documents:
+            raise SquadError("There are no documents to search.")
+        names, texts = list(documents), list(documents.values())
+        chunks = [spans for _, spans in self._spans([question] * len(texts), texts, k, False)]
+        spans = {field: tf.concat([chunk[field] for chunk in chunks], 0) for field in chunks[0]}
+        merged, sources = answering.merge_documents(spans, k)
+        ranked = answering.decide(merged, tf.constant(self.threshold, tf.float32))
+        rows = list(zip(*(field[0].numpy().tolist() for field in ranked.values()), strict=True))
+        found: list[tuple[str | None, Answer]] = (
+            [] if rows[0][1] else [(None, Answer("", *rows.pop(0)))]
+        )
+        for source, (start, end, *scores) in zip(sources.numpy().tolist(), rows, strict=False):
+            if end:
+                found.append((names[source], Answer(texts[source][start:end], start, end, *scores)))
+        return found
 
     def predict(self, examples: Sequence[Example], progress: bool = False) -> dict[str, str]:
         """Each example's answer text by id, as `evaluate` takes it."""
@@ -104,15 +128,15 @@ class Reader:
         """Each example's best span and its evidence, for judging any threshold."""
         guesses = []
         for texts, spans in self._spans(*_texts_of(examples), 1, progress):
-            fields = (np.ravel(spans[name]).tolist() for name in ("start", "end", "evidence"))
+            best = spans["start"][:, 0], spans["end"][:, 0], answering.evidence_of(spans)
+            fields = (field.numpy().tolist() for field in best)
             for context, start, end, evidence in zip(texts, *fields, strict=True):
                 guesses.append(Guess(context[start:end], start, evidence))
         return guesses
 
     def export(self, folder: PathLike, top_k: int = 5) -> Path:
         """Writes the next numbered SavedModel version under `folder`, and returns its path."""
-        if not 1 <= top_k <= MAX_TOP_K:
-            raise SquadError(f"top_k must be from 1 to {MAX_TOP_K}, not {top_k}.")
+        _check_k(top_k)
         stored = dataclasses.replace(self.stored, threshold=float(self.threshold))
         return export.write_version(stored, self.network, self.tokenizer, Path(folder), top_k)
 
@@ -120,7 +144,9 @@ class Reader:
         self, questions: Sequence[str], contexts: Sequence[str] | str, k: int, progress: bool
     ) -> Iterator[tuple[list[str], answering.Results]]:
         pairs = _checked_pairs(questions, contexts)
-        with tqdm.tqdm(total=len(pairs), unit=" questions", disable=None if progress else True) as bar:
+        with tqdm.tqdm(
+            total=len(pairs), unit=" questions", disable=None if progress else True
+        ) as bar:
             for chunk in _chunks(pairs):
                 asked, texts = ([pair[side] for pair in chunk] for side in range(2))
                 encoded = (tf.constant(list(map(encodable, side))) for side in (asked, texts))
@@ -138,6 +164,11 @@ class Reader:
 def load(path: PathLike | None = None) -> Reader:
     """Opens a run folder or an export, or with no path the shipped reader."""
     return Reader(StoredReader.read(path))
+
+
+def _check_k(k: int) -> None:
+    if not 1 <= k <= MAX_TOP_K:
+        raise SquadError(f"top_k must be from 1 to {MAX_TOP_K}, not {k}.")
 
 
 def _texts_of(examples: Sequence[Example]) -> tuple[list[str], list[str]]:

@@ -47,7 +47,9 @@ class WordShapes(keras.layers.Layer):
 
     def call(self, rows: Tensor) -> Tensor:
         shapes = ops.cast(rows[:, :, word_rows.SHAPES], self.compute_dtype)
-        slot = ops.ones_like(shapes[:, :, :1]) * ops.cast(positions(rows) < 1, shapes.dtype)[:, None]
+        slot = (
+            ops.ones_like(shapes[:, :, :1]) * ops.cast(positions(rows) < 1, shapes.dtype)[:, None]
+        )
         return ops.concatenate([slot, shapes], axis=-1) if self.with_shapes else slot
 
     def compute_output_shape(self, rows_shape: tuple) -> tuple:
@@ -57,7 +59,9 @@ class WordShapes(keras.layers.Layer):
 class CharacterCNN(keras.layers.Layer):
     """Word rows to the maximum, over each word's characters, of a convolution (Kim 2014)."""
 
-    def __init__(self, width: int, character_width: int = 16, kernel: int = 5, **kwargs: Any):
+    def __init__(
+        self, width: int, character_width: int = 16, kernel: int = 5, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.kernel = kernel
         self.characters = keras.layers.Embedding(

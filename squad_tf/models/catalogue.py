@@ -76,7 +76,10 @@ class Blueprint:
             if key not in sizes:
                 raise SquadError(f"{self.name} has no setting {key!r}. It has {', '.join(sizes)}.")
             kind = type(sizes[key])
-            if kind in (bool, int, float) and type(value) not in (kind, int if kind is float else kind):
+            if kind in (bool, int, float) and type(value) not in (
+                kind,
+                int if kind is float else kind,
+            ):
                 raise SquadError(f"{key} must be of type {kind.__name__}, not {value!r}.")
         return Blueprint(self.name, dataclasses.replace(self.config, **changes))
 

@@ -14,7 +14,9 @@ from squad_tf.text import word_rows
 _WORD_VECTORS = "word_vectors"
 
 
-def build_network(blueprint: Blueprint, table: np.ndarray, precision: str = "float32") -> keras.Model:
+def build_network(
+    blueprint: Blueprint, table: np.ndarray, precision: str = "float32"
+) -> keras.Model:
     """A model from `context` and `question` rows to `start_logits`, `end_logits` and features.
 
     `precision` is the name of a Keras dtype policy.

@@ -15,6 +15,9 @@ from squad_tf.layers.masks import Tensor
 
 Outputs = dict[str, Tensor]
 
+# A unit vector's entries are small, so without this its projection would learn too slowly.
+_UNIT_VECTOR_GAIN = 8.0
+
 
 @dataclasses.dataclass(frozen=True)
 class Config:
@@ -50,7 +53,7 @@ class Inputs(NamedTuple):
 
 
 class Embedded(NamedTuple):
-    """A vector for each token, and what attention between the two texts should add to its scores."""
+    """A vector for each token, and a bias for the attention between the two texts."""
 
     context: Tensor  # [B, T, D]
     question: Tensor  # [B, Q, D]
@@ -61,12 +64,9 @@ def embed(inputs: Inputs, config: Config) -> Embedded:
     """Projects word vectors, characters and match features to one width; two highway layers."""
     rows = inputs.context, inputs.question
     vectors = [inputs.word_vectors(side) for side in rows]
-    # Unit vectors have small entries, so their projection starts larger than Keras's default.
-    project = keras.layers.Dense(
-        config.width, use_bias=False, kernel_initializer=keras.initializers.RandomNormal(stddev=0.5)
-    )
+    project = keras.layers.Dense(config.width, use_bias=False)
     dropout = keras.layers.SpatialDropout1D(config.dropout)
-    words = [project(dropout(side)) for side in vectors]
+    words = [_UNIT_VECTOR_GAIN * project(dropout(side)) for side in vectors]
 
     shapes = layers.WordShapes(with_shapes=config.match_features)
     extras = [[shapes(side)] for side in rows]

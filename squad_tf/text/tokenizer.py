@@ -47,7 +47,9 @@ def _decode(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def _encode(codes: tf.Tensor, splits: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.UnicodeEncode(input_values=codes, input_splits=splits, output_encoding="UTF-8")
+    return tf.raw_ops.UnicodeEncode(
+        input_values=codes, input_splits=splits, output_encoding="UTF-8"
+    )
 
 
 def _hash(words: tf.Tensor) -> tf.Tensor:
@@ -182,7 +184,9 @@ class Tokenizer(tf.Module):
         open_rows = _true_positions(whole == 0)
         shapes = [], [None], [None], [None, word_rows.MAX_PIECES]
         return tf.while_loop(
-            lambda column, open_rows, *_: (column < word_rows.MAX_PIECES) & (tf.size(open_rows) > 0),
+            lambda column, open_rows, *_: (
+                (column < word_rows.MAX_PIECES) & (tf.size(open_rows) > 0)
+            ),
             take_piece,
             (tf.constant(0), open_rows, tf.gather(folded, open_rows), pieces),
             shape_invariants=tuple(map(tf.TensorShape, shapes)),

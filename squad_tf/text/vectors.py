@@ -1,4 +1,4 @@
-"""Making a vocabulary from a text file of word vectors, or from a BERT-style model's input table."""
+"""Making a vocabulary from a text file of word vectors, or a BERT-style model's input table."""
 
 import gzip
 import re
@@ -41,7 +41,8 @@ def _from_model(pieces_path: Path, weights_path: Path, source: str) -> Vocabular
     pieces = pieces_path.read_text("utf-8").removesuffix("\n").split("\n")
     try:
         with safetensors.safe_open(weights_path, "numpy") as weights:
-            (name,) = (key for key in weights.keys() if key.endswith("word_embeddings.weight"))
+            names = weights.keys()
+            (name,) = (key for key in names if key.endswith("word_embeddings.weight"))
             table = weights.get_tensor(name)
     except (ValueError, TypeError, safetensors.SafetensorError) as error:
         raise SquadError(f"Cannot read a word_embeddings table from {source}: {error}") from error
@@ -64,7 +65,9 @@ def read_text_vectors(path: Path) -> tuple[list[str], np.ndarray]:
     vectors: list[np.ndarray] = []
     count, width = None, 0
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
             for number, line in enumerate(file, start=1):
                 # Not split(): a no-break space can be part of a word.
                 fields = [part for part in line.rstrip("\n").replace("\t", " ").split(" ") if part]

@@ -81,7 +81,9 @@ class Vocabulary:
     def save(self, folder: Path) -> None:
         """Writes `vocabulary.npz` into a folder."""
         arrays = {name: getattr(self, name) for name in ("quantised", "scales", "kinds", "folds")}
-        words = {name: getattr(self, name) for name in ("source", "pieces", "stems", "splits_words")}
+        words = {
+            name: getattr(self, name) for name in ("source", "pieces", "stems", "splits_words")
+        }
         arrays["words"] = np.frombuffer(json.dumps(words).encode(), np.uint8)
         files.write_arrays(folder / FILE_NAME, arrays)
 

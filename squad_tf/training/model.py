@@ -1,5 +1,6 @@
 """The `keras.Model` that gives a network its loss and its distributed, compiled step."""
 
+import collections
 import random
 from collections.abc import Callable
 from pathlib import Path
@@ -13,10 +14,10 @@ from squad_tf import layers
 from squad_tf.errors import SquadError
 from squad_tf.files import PathLike
 from squad_tf.inference.reader import Reader
-from squad_tf.inference.storage import StoredReader
 from squad_tf.layers.execution import Forms, using_forms
 from squad_tf.models import network as networks
 from squad_tf.models.catalogue import Blueprint
+from squad_tf.stored_reader import StoredReader
 from squad_tf.text import word_rows
 from squad_tf.text.settings import TextSettings
 from squad_tf.text.vocabulary import Vocabulary
@@ -59,16 +60,24 @@ class ReaderModel(keras.Model):
     ) -> None:
         precision = precision or keras.config.dtype_policy().name
         if precision not in PRECISIONS:
-            raise SquadError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
+            raise SquadError(
+                f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}."
+            )
         super().__init__(dtype=precision)  # From this, `compile` adds loss scaling for float16.
         if seed is not None:
             keras.utils.set_random_seed(seed)
         self.seed = random.getrandbits(31)
         self.blueprint, self.vocabulary, self.settings = blueprint, like.vocabulary, like.settings
         self.threshold = 0.0
-        self.card: dict[str, Any] = {}
+        # Not a dict, whose contents Keras would wrap in tracking classes that JSON refuses.
+        self.card: collections.UserDict[str, Any] = collections.UserDict()
         self.network = networks.build_network(blueprint, like.vocabulary.table, precision)
-        state = {"initializer": "zeros", "trainable": False, "autocast": False, "aggregation": "none"}
+        state = {
+            "initializer": "zeros",
+            "trainable": False,
+            "autocast": False,
+            "aggregation": "none",
+        }
         self.step = self.add_weight(name="step", shape=(), dtype="int64", **state)
         self.averages = [
             self.add_weight(name=f"average_{index}", shape=weight.shape, **state)
@@ -81,7 +90,11 @@ class ReaderModel(keras.Model):
         return {name: outputs[name] for name in ("start_logits", "end_logits")}
 
     def compile(
-        self, optimizer: Any = "adamw", jit_compile: bool | str = "auto", accumulation: int = 1, **kwargs: Any
+        self,
+        optimizer: Any = "adamw",
+        jit_compile: bool | str = "auto",
+        accumulation: int = 1,
+        **kwargs: Any,
     ) -> None:
         """Like Keras's, with no loss to give. `accumulation` splits each batch to save memory."""
         if kwargs.get("loss") or kwargs.get("metrics"):
@@ -121,7 +134,9 @@ class ReaderModel(keras.Model):
         scale = self.optimizer.scale_loss(tf.constant(1.0))
         totals: list[tf.Tensor] = []
         for part in range(self.accumulation):
-            draw = (self.step * replica.num_replicas_in_sync + replica_id) * self.accumulation + part
+            draw = (
+                self.step * replica.num_replicas_in_sync + replica_id
+            ) * self.accumulation + part
             seed = tf.stack([tf.constant(self.seed, tf.int64), draw])
             with tf.control_dependencies(totals):  # One part's activations at a time.
                 sums = self.gradients(*_every_nth(batch, part, self.accumulation), scale, seed)
@@ -166,7 +181,9 @@ class ReaderModel(keras.Model):
         # The average starts short, or it would hold on to the random initial weights.
         step = tf.cast(self.step, tf.float32)
         decay = tf.minimum(_AVERAGE_DECAY, (1 + step) / (10 + step)) * tf.sign(step)
-        for average, weight in zip(self.averages, networks.learned_weights(self.network), strict=True):
+        for average, weight in zip(
+            self.averages, networks.learned_weights(self.network), strict=True
+        ):
             if weight.trainable:
                 average.assign(decay * average + (1 - decay) * weight)
         self.step.assign(self.step + 1)
@@ -175,7 +192,9 @@ class ReaderModel(keras.Model):
         self._loss_tracker.update_state(tf.math.divide_no_nan(loss, count), sample_weight=count)
         mean = self._loss_tracker.result()
         # Across workers, Keras reduces logs along an axis that they must therefore have.
-        many_workers = isinstance(self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy)
+        many_workers = isinstance(
+            self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy
+        )
         return {"loss": mean[None] if many_workers else mean}
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
@@ -189,15 +208,23 @@ class ReaderModel(keras.Model):
 
     def stored(self) -> StoredReader:
         """The averaged weights, with all else that a reader needs."""
-        card = keras.tree.map_structure(lambda leaf: leaf, dict(self.card))
+        card = dict(self.card)
         network, weights = self.blueprint.to_json(), self.averaged_weights()
         return StoredReader(network, self.vocabulary, self.settings, weights, self.threshold, card)
 
+    @classmethod
+    def from_reader(cls, reader: Reader, **options: Any) -> "ReaderModel":
+        """A model to fine-tune, with a reader's weights. `options` are `precision` and `seed`."""
+        model = cls(Blueprint.from_json(reader.stored.network), reader, **options)
+        model.start_from(reader.stored)
+        return model
+
     def start_from(self, stored: StoredReader) -> None:
-        """Takes a trained reader's weights and threshold, for fine-tuning."""
+        """Takes a trained reader's weights and threshold."""
         self.vocabulary.require_same(stored.vocabulary, "the data", "the reader")
         networks.assign(networks.learned_weights(self.network), stored.weights)
         self.threshold = stored.threshold
+        self.card["started_from"] = stored.card
 
     def reader(self) -> Reader:
         """A float32 reader with a copy of the averaged weights."""

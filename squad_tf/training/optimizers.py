@@ -62,7 +62,11 @@ def build_optimizer(
         schedule = LogarithmicWarmup(rate, _PAPER_WARMUP_STEPS)
         return AdamWithL2(schedule, beta_1=0.8, beta_2=0.999, epsilon=1e-7, **clipping)
     optimizer = keras.optimizers.AdamW(
-        WarmupAndDecay(rate, steps), weight_decay=0.05, beta_2=0.98, epsilon=1e-6, global_clipnorm=1.0
+        WarmupAndDecay(rate, steps),
+        weight_decay=0.05,
+        beta_2=0.98,
+        epsilon=1e-6,
+        global_clipnorm=1.0,
     )
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     return optimizer

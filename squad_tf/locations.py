@@ -5,10 +5,11 @@ from pathlib import Path
 from squad_tf.errors import SquadError
 from squad_tf.files import PathLike
 
+SHIPPED = "shipped"  # Names the shipped reader where a path is needed.
 RECORD = "reader.json"
 IN_EXPORT = Path("assets.extra", "reader")
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parent
 
 
 def export_versions(folder: Path) -> list[int]:
@@ -19,7 +20,7 @@ def export_versions(folder: Path) -> list[int]:
 
 def reader_folder(path: PathLike | None = None) -> Path:
     """Resolves a run, an export or one version of it; None means the shipped reader."""
-    if path is None:
+    if path is None or (str(path) == SHIPPED and not Path(SHIPPED).exists()):
         # A wheel carries it inside the package; a checkout keeps it beside the package.
         candidates = [_PACKAGE / "shipped_reader", _PACKAGE.parent / "saved_models" / "shipped"]
     else:

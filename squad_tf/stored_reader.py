@@ -9,7 +9,7 @@ import numpy as np
 
 from squad_tf import files
 from squad_tf.errors import SquadError
-from squad_tf.inference.locations import RECORD, reader_folder
+from squad_tf.locations import RECORD, reader_folder
 from squad_tf.text import vocabulary as vocabularies
 from squad_tf.text.settings import TextSettings
 from squad_tf.text.vocabulary import Vocabulary
