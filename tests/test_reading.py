@@ -155,7 +155,7 @@ BAD_FILES = [
     ("a.csv", "question,context\n,Me.", "line 2.*question is empty"),
     ("a.csv", "question,context\nWho?,Zoë".encode("cp1252"), "line 2: not UTF-8"),
     ("a.csv", "question,context\nWho?," + "x" * 2_000_001, "limit is 2,000,000"),
-    ("a.json.gz", gzip.compress(b"[]")[:-4], "Cannot read"),
+    ("a.json.gz", gzip.compress(b"[]")[:-4], "ended before"),
     ("a.parquet", "PAR1", "Parquet"),
     ("a.xlsx", "PK", "must end in"),
 ]  # fmt: skip
