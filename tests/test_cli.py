@@ -134,7 +134,8 @@ import sys
 sys.modules["tensorflow"] = sys.modules["keras"] = None
 from squad_tf.cli.main import COMMANDS, run
 lines = ["--help", *(f"{name} --help" for name in COMMANDS)]
-lines += ["convert --input in.csv --out in.json", "evaluate --input in.json --predictions said.json"]
+lines.append("convert --input in.csv --out in.json")
+lines.append("evaluate --input in.json --predictions said.json")
 sys.exit(max(run(line.split()) for line in lines))
 """
 

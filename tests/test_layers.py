@@ -10,7 +10,7 @@ from squad_tf.layers.calibration import BINS
 from squad_tf.layers.encoder import Convolution, SelfAttention, position_signal
 from squad_tf.layers.execution import Forms, using_forms
 from squad_tf.text.tokenizer import Tokenizer
-from tests.helpers import softmax
+from tests.helpers import assert_all_close, softmax
 
 TOKENS, WORDS, WIDTH = 5, 3, 4
 
@@ -106,6 +106,18 @@ def test_both_lstm_forms_equal_the_stock_bidirectional_one(cudnn):
     stock.set_weights(layer.get_weights())
     with using_forms(Forms(cudnn=cudnn)):
         assert_matches(layer(CONTEXT, PAIR[2]), stock(C[None])[0])
+
+
+def test_the_written_out_lstm_gradient_equals_the_automatic_one():
+    layer, x = randomised(layers.BiLSTM(3), CONTEXT, PAIR[2]), tf.constant(CONTEXT)
+
+    def gradients(forms):
+        with tf.GradientTape() as tape, using_forms(forms):
+            tape.watch(x)
+            loss = layer(x, PAIR[2], training=True) * noise(1, TOKENS + 2, 6)
+        return tape.gradient(loss, [x, *layer.weights])
+
+    assert_all_close(gradients(Forms()), gradients(Forms(cudnn=True)), 1e-5)
 
 
 def test_layer_norm_and_position_signal():

@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+import logging
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +13,9 @@ from typing import Any
 
 from squad_tf.errors import SquadError
 
+_LOG = logging.getLogger(__name__)
+
+_LINES_ABOVE_HEADER = 20
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", *_TABLE_SUFFIXES)
 
@@ -50,7 +55,11 @@ def read_records(path: Path) -> Iterator[tuple[str, Any]]:
         raise SquadError(f"{path}: the name must end in {', '.join(_SUFFIXES)} (then .gz, if any).")
     if suffix == ".parquet":
         return _parquet_rows(path)
-    return table_rows(path) if suffix in _TABLE_SUFFIXES else json_values(path)
+    return (
+        table_rows(path, "questions?|question.text|query")
+        if suffix in _TABLE_SUFFIXES
+        else json_values(path)
+    )
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -102,18 +111,36 @@ class TableRow(dict[str, str]):
     """A spreadsheet row. Unlike in JSON, an empty cell is how it says "none"."""
 
 
-def table_rows(path: Path) -> Iterator[tuple[str, TableRow]]:
-    """Reads rows under a header, split by whichever of comma, semicolon and tab it uses."""
+def _header_line(lines: list[str], column: str) -> int:
+    """The index of the line that names `column`, since a title or notes may stand above it."""
+    for index, line in enumerate(lines[:_LINES_ABOVE_HEADER]):
+        cells = [name for cell in re.split("[,;\t]", line) if (name := cell.strip(' "\r\n'))]
+        if len(cells) > 1 and any(re.fullmatch(column, cell.lower()) for cell in cells):
+            return index
+    return next((index for index, line in enumerate(lines) if line.strip()), 0)
+
+
+def table_rows(path: Path, column: str) -> Iterator[tuple[str, TableRow]]:
+    """Reads the rows under the header that has a name matching the pattern `column`.
+
+    Cells are split by whichever of comma, semicolon and tab the header uses.
+    """
     text = read_text(path)
-    first_line = text.lstrip().partition("\n")[0].partition("\r")[0]
+    lines = io.StringIO(text, newline="").readlines() or [""]
+    skipped = _header_line(lines, column)
+    if any(line.strip() for line in lines[:skipped]):
+        _LOG.info(f"{path}: the header is on line {skipped + 1}; the lines above it are not read.")
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    delimiter = max(",;\t", key=first_line.count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+    delimiter = max(",;\t", key=lines[skipped].count)
+    is_spaced = f"{delimiter} " in lines[skipped]
+    reader = csv.reader(
+        lines[skipped:], delimiter=delimiter, skipinitialspace=is_spaced, strict=True
+    )
     header: list[str] = []
-    line = 1
+    line = skipped + 1
     try:
         for cells in reader:
-            place, line = f"line {line}", reader.line_num + 1
+            place, line = f"line {line}", skipped + reader.line_num + 1
             if not any(cell.strip() for cell in cells):
                 continue
             if not header:

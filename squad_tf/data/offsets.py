@@ -1,6 +1,7 @@
 """Finding a gold answer in its passage when the stated offset is missing or off."""
 
 import bisect
+import math
 import re
 import unicodedata
 from collections.abc import Callable
@@ -39,10 +40,14 @@ def locate(text: str, claimed: Any, context: str) -> tuple[Span, str | None]:
 
 
 def _as_offset(claimed: Any) -> int | None:
-    spelled = "" if claimed is None else str(claimed).strip()
-    if not re.fullmatch(r"-?\d{1,15}(\.0*)?|nan|", spelled):
-        raise SquadError(f"answer_start must be a whole number, not {claimed!r:.40}")
-    return int(float(spelled)) if spelled[:1].isdigit() else None
+    """None for the ways in which files say "unknown": nothing, NaN or a negative number."""
+    try:
+        number = float("nan" if claimed is None else str(claimed).strip() or "nan")
+        if math.isnan(number) or number.is_integer():
+            return int(number) if number >= 0 else None
+    except ValueError:
+        pass
+    raise SquadError(f"answer_start must be a whole number, not {claimed!r:.40}")
 
 
 def _occurrences(text: str, context: str) -> list[Span]:

@@ -55,7 +55,7 @@ def read_predictions(path: Path) -> dict[str, str]:
 
 def _read_table(path: Path) -> dict[str, str]:
     predictions = {}
-    for place, row in containers.table_rows(path):
+    for place, row in containers.table_rows(path, "predicted"):
         cells = {name.capitalize(): _unguarded(cell) for name, cell in row.items()}
         if not all(name in cells for name in _COLUMNS):
             raise SquadError(f"{path} needs the columns Id and Predicted, and has {list(row)}.")

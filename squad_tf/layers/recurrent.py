@@ -6,14 +6,8 @@ import keras
 from keras import ops
 
 from squad_tf.layers.execution import current_forms
+from squad_tf.layers.lstm_loop import run_lstm
 from squad_tf.layers.masks import Tensor
-
-
-def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """The next output and cell, from gate inputs `[..., 4U]` in Keras's order."""
-    write, keep, candidate, read = ops.split(gates, 4, axis=-1)
-    cell = ops.sigmoid(keep) * cell + ops.sigmoid(write) * ops.tanh(candidate)
-    return ops.sigmoid(read) * ops.tanh(cell), cell
 
 
 class BiLSTM(keras.layers.Layer):
@@ -26,6 +20,8 @@ class BiLSTM(keras.layers.Layer):
             keras.layers.LSTM(units, return_sequences=True, go_backwards=backwards)
             for backwards in (False, True)
         ]
+        for lstm in self.directions:
+            lstm.supports_masking = True  # Or Keras warns of a lost mask, though it honours it.
         self.dropout = keras.layers.SpatialDropout1D(dropout)
 
     def build(self, x_shape: tuple) -> None:
@@ -37,11 +33,11 @@ class BiLSTM(keras.layers.Layer):
             # The slot is never masked, so cuDNN never gets the empty row that it rejects.
             forward, backward = (lstm(x, mask=token_mask > 0) for lstm in self.directions)
         else:
-            forward, backward = self._fused(x, token_mask)
+            forward, backward = self._fused(x, token_mask, training)
         both = ops.concatenate([forward, ops.flip(backward, axis=1)], axis=-1)
         return self.dropout(both * token_mask[:, :, None], training=training)
 
-    def _fused(self, x: Tensor, token_mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _fused(self, x: Tensor, token_mask: Tensor, training: bool) -> tuple[Tensor, Tensor]:
         cells = [lstm.cell for lstm in self.directions]
         x, mask = ops.swapaxes(x, 0, 1), ops.transpose(token_mask)[:, :, None]  # Time first.
         # The input's share of the gates is one large product, outside the loop. Zero gates leave
@@ -54,13 +50,7 @@ class BiLSTM(keras.layers.Layer):
         ]
         gates = ops.stack(from_input, axis=1)  # [T, 2, B, 4U]
         recurrent = ops.stack([self._cast(cell.recurrent_kernel) for cell in cells])  # [2, U, 4U]
-        zeros = ops.zeros_like(gates[0, :, :, : self.units])
-
-        def step(state: tuple[Tensor, Tensor], inputs: Tensor) -> tuple[tuple, tuple]:
-            state = lstm_update(inputs + ops.matmul(state[0], recurrent), state[1])
-            return state, state
-
-        _, (outputs, _) = ops.scan(step, (zeros, zeros), gates)  # [T, 2, B, U]
+        outputs = run_lstm(gates, recurrent, training)
         forward, backward = ops.unstack(ops.transpose(outputs, (1, 2, 0, 3)), num=2)  # [B, T, U]
         return forward, backward
 

@@ -7,7 +7,7 @@ from keras import ops
 
 from squad_tf.errors import SquadError
 
-LEARNING_RATES = {"adamw": 3e-3, "adadelta": 0.5, "adam": 1e-3}
+LEARNING_RATES = {"adamw": 2.5e-3, "adadelta": 0.5, "adam": 1e-3}
 
 _WARMUP_SHARE = 0.05
 _PAPER_WARMUP_STEPS = 1000
