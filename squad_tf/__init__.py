@@ -16,12 +16,15 @@ __version__ = "0.1.0"
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 if TYPE_CHECKING:
+    from squad_tf.data.download import download as download
     from squad_tf.data.examples import Example as Example
+    from squad_tf.data.predictions import write_predictions as write_predictions
     from squad_tf.data.preparation import prepare as prepare
     from squad_tf.data.prepared import PreparedData as PreparedData
     from squad_tf.data.reading import read_examples as read_examples
     from squad_tf.errors import SquadError as SquadError
     from squad_tf.evaluation.metrics import evaluate as evaluate
+    from squad_tf.evaluation.report import write_report as write_report
     from squad_tf.inference.reader import Answer as Answer
     from squad_tf.inference.reader import Reader as Reader
     from squad_tf.inference.reader import load as load
@@ -50,11 +53,14 @@ _HOMES = {
     "build_optimizer": "training.optimizers",
     "check_model": "training.checks",
     "combine": "training.runs",
+    "download": "data.download",
     "evaluate": "evaluation.metrics",
     "load": "inference.reader",
     "prepare": "data.preparation",
     "read_examples": "data.reading",
     "train": "training.runs",
+    "write_predictions": "data.predictions",
+    "write_report": "evaluation.report",
 }
 __all__ = list(_HOMES)
 

@@ -47,6 +47,18 @@ def test_search_of_one_document_equals_top_k(shipped):
         assert [a.score for _, a in found] == pytest.approx([a.score for a in expected], abs=1e-5)
 
 
+@pytest.mark.parametrize("mode", ["eager", "xla"])
+def test_each_mode_gives_the_same_answers(run, data, mode):
+    reader, texts = squad_tf.load(run), [example.context * 6 for example in data.dev[:20]]
+    expected = reader.top_k_batch([data.dev[0].question] * 20, texts, 2)
+    reader.mode = mode
+    for found, ranked in zip(
+        reader.top_k_batch([data.dev[0].question] * 20, texts, 2), expected, strict=True
+    ):
+        assert [(a.start, a.end) for a in found] == [(a.start, a.end) for a in ranked]
+        assert [a.score for a in found] == pytest.approx([a.score for a in ranked], abs=1e-4)
+
+
 def test_answers_are_slices_of_any_text(shipped):
     chance = random.Random(0)
     parts = [

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 import squad_tf
-from squad_tf import files
 from squad_tf.cli.command import (
     IMPORT,
     INPUT,
@@ -26,6 +25,7 @@ from squad_tf.text.settings import MAX_CONTEXT_CHARACTERS, check_lengths
 _LOG = logging.getLogger(__name__)
 
 _LONGEST_UTF8_CHARACTER = 4
+_CHARACTERS_WORTH_TRACING = 50_000
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
 
@@ -69,7 +69,10 @@ def answer(
             check_lengths(question, text)
         except SquadError as error:
             raise SquadError(f"{name}: {error}.") from None
-    found = _load(reader).search(question, documents, 1 if top_k is None else top_k)
+    loaded = _load(reader)
+    if sum(map(len, documents.values())) < _CHARACTERS_WORTH_TRACING:
+        loaded.mode = "eager"
+    found = loaded.search(question, documents, 1 if top_k is None else top_k)
     if json:
         entries = [
             dataclasses.asdict(each) | ({"file": name} if context_file else {})
@@ -87,18 +90,11 @@ def answer(
 
 def report(input: Path, out: Path, readers: list[str] | None = None) -> None:
     """Write one HTML page that compares readers."""
-    from squad_tf.evaluation import report as reports  # Matplotlib is slow to import.
-
     refuse_to_overwrite(input, out)
     examples = labelled(squad_tf.read_examples(input), input)
     folders = {name: reader_folder(name) for name in comma_separated(readers or []) or [SHIPPED]}
-    entries = []
-    for name, folder in folders.items():
-        loaded = _load(folder)
-        entries.append(
-            reports.Entry(name, loaded.guesses(examples, progress=True), loaded.threshold)
-        )
-    files.write_text(out, reports.render(input.name, examples, entries))
+    loaded = {name: _load(folder) for name, folder in folders.items()}
+    squad_tf.write_report(out, examples, loaded, input.name)
     print(out)
 
 

@@ -44,10 +44,15 @@ def _setting(assignment: str) -> tuple[str, Any]:
         return name, value
 
 
+def model_sizes(given: dict[str, Any]) -> dict[str, Any]:
+    """Takes the flags that describe the model out of those given."""
+    sizes = {name: given.pop(name) for name in _SIZES if name in given}
+    return sizes | dict(map(_setting, comma_separated(given.pop("set", []))))
+
+
 def train(**given: Any) -> None:
     """Train or fine-tune a reader, or resume a run."""
-    sizes = {name: given.pop(name) for name in _SIZES if name in given}
-    sizes |= dict(map(_setting, comma_separated(given.pop("set", []))))
+    sizes = model_sizes(given)
     print_json(squad_tf.train(**given, sizes=sizes))
 
 

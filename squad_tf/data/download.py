@@ -20,11 +20,11 @@ OFFICIAL_SHA256 = {
 
 
 def download(
-    folder: Path, url: str = OFFICIAL_URL, checksums: Mapping[str, str] = OFFICIAL_SHA256
+    folder: files.PathLike, url: str = OFFICIAL_URL, checksums: Mapping[str, str] = OFFICIAL_SHA256
 ) -> list[Path]:
     """Fetches each file that is not there yet. A file appears only once its checksum is right."""
     for name, expected in checksums.items():
-        path, source = folder / name, f"{url.rstrip('/')}/{name}"
+        path, source = Path(folder, name), f"{url.rstrip('/')}/{name}"
         if path.exists():
             if files.checksum(path) != expected:
                 raise SquadError(f"{path} exists and is not the official file. Move it away first.")
@@ -39,4 +39,4 @@ def download(
             raise SquadError(f"{source} does not have the official checksum, so it was not saved.")
         with files.atomic_file(path) as file:
             file.write(content)
-    return [folder / name for name in checksums]
+    return [Path(folder, name) for name in checksums]

@@ -22,8 +22,9 @@ def check_name(path: Path) -> None:
         raise SquadError(f"{path}: the name of a predictions file must end in .json or .csv.")
 
 
-def write_predictions(path: Path, predictions: Mapping[str, str]) -> None:
+def write_predictions(path: files.PathLike, predictions: Mapping[str, str]) -> None:
     """Writes the format that the name says. CSV rows are sorted by id, as CS224N's are."""
+    path = Path(path)
     check_name(path)
     if path.suffix.lower() == ".json":
         files.write_json(path, predictions, indent=0)

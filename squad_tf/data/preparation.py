@@ -17,7 +17,7 @@ from squad_tf.data.labelling import MAX_TRAINING_QUESTION, Corpus
 from squad_tf.data.reading import read_examples
 from squad_tf.errors import SquadError
 from squad_tf.stored_reader import StoredReader
-from squad_tf.text.settings import TextSettings
+from squad_tf.text.settings import MAX_QUESTION_TOKENS, TextSettings
 from squad_tf.text.vectors import load_vocabulary
 
 _LOG = logging.getLogger(__name__)
@@ -140,6 +140,9 @@ def _write(splits: dict[str, list[Example]], corpus: Corpus, folder: Path) -> di
         if unfit := len(examples) - len(usable):
             _LOG.warning(f"{name}: {unfit:,} questions have no windows, as none holds the answer.")
         lengths = [len(corpus.texts[example.question].word_ids) for example in examples]
+        if name == "dev" and max(lengths) > MAX_QUESTION_TOKENS:
+            longest = examples[lengths.index(max(lengths))].id
+            raise SquadError(f"Dev question {longest} has over {MAX_QUESTION_TOKENS} tokens.")
         if long := sum(length > MAX_TRAINING_QUESTION for length in lengths):
             _LOG.info(f"  questions cut to {MAX_TRAINING_QUESTION} tokens for training: {long:,}")
     files.write_arrays(folder / prepared.LEXICON, {"rows": corpus.lexicon})

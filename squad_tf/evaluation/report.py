@@ -2,18 +2,28 @@
 
 import itertools
 import random
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import jinja2
 import numpy as np
 
-from squad_tf.data.examples import Example, Span
+from squad_tf import files
+from squad_tf.data.examples import Example, Span, labelled
 from squad_tf.evaluation import charts, comparison
 from squad_tf.evaluation.comparison import Entry
+from squad_tf.evaluation.thresholds import Guess
 
 _CASES_A_GROUP = 40
 _CHARACTERS_AROUND = 600  # Of a long passage, only the text near a marked span is shown.
+
+
+class Guesser(Protocol):
+    """The part of a `Reader` that the report uses."""
+
+    threshold: float
+
+    def guesses(self, examples: Sequence[Example], progress: bool = False) -> list[Guess]: ...
 
 
 def _pieces(context: str, gold: Sequence[Span], said: Sequence[Span]) -> list[tuple[str, str]]:
@@ -86,3 +96,15 @@ def render(source: str, examples: Sequence[Example], entries: Sequence[Entry]) -
         perfect_choice=grades.max(axis=0).mean(axis=0),
         groups={t: _cases(examples, entries, f1, rows) for t, rows in groups.items() if rows.any()},
     )
+
+
+def write_report(
+    path: files.PathLike, examples: Sequence[Example], readers: Mapping[str, Guesser], title: str
+) -> None:
+    """Runs named readers on the labelled examples, and writes the page."""
+    examples = labelled(examples, title)
+    entries = [
+        Entry(name, reader.guesses(examples, progress=True), reader.threshold)
+        for name, reader in readers.items()
+    ]
+    files.write_text(path, render(title, examples, entries))

@@ -16,7 +16,7 @@ from squad_tf.text.windows import plan_windows
 Network = Callable[[Mapping[str, tf.Tensor]], Mapping[str, tf.Tensor]]
 Results = dict[str, tf.Tensor]
 
-_WINDOWS_AT_ONCE = 16  # Few enough to stay in a CPU's cache, which also bounds memory.
+WINDOWS_AT_ONCE = 16  # Few enough to stay in a CPU's cache, which also bounds memory.
 
 
 def _screen(texts: tf.Tensor, limit: int) -> tuple[tf.Tensor, tf.Tensor]:
@@ -102,7 +102,7 @@ def _in_batches(
 ) -> decoding.Spans:
     """Reads windows in batches of like length, so that little of the work is padding."""
     order = tf.argsort(lengths, stable=True)
-    bounds = tf.concat([tf.range(0, tf.size(order), _WINDOWS_AT_ONCE), [tf.size(order)]], 0)
+    bounds = tf.concat([tf.range(0, tf.size(order), WINDOWS_AT_ONCE), [tf.size(order)]], 0)
     count = tf.size(bounds) - 1
     nothing = decoding.Spans(
         *(tf.zeros([0, k], t) for t in ("float32", "int32", "int32")), tf.zeros(0)

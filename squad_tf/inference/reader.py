@@ -2,7 +2,8 @@
 
 import concurrent.futures
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from squad_tf.errors import SquadError
 from squad_tf.evaluation.thresholds import Guess
 from squad_tf.files import PathLike
 from squad_tf.inference import answering, export
+from squad_tf.inference.compiled import compiled
 from squad_tf.models import network as networks
 from squad_tf.models.catalogue import Blueprint
 from squad_tf.stored_reader import StoredReader
@@ -23,6 +25,8 @@ from squad_tf.text.tokenizer import Tokenizer, encodable
 MAX_TOP_K = 1000
 
 _CHARACTERS_AT_ONCE = 2_000_000
+_CHARACTERS_FOR_XLA = 20_000_000
+_SIGNATURE = [tf.TensorSpec([None], tf.string)] * 2 + [tf.TensorSpec([], tf.int32)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +41,11 @@ class Answer:
 
 
 class Reader:
-    """A trained network with its text handling. Get one from `squad_tf.load`."""
+    """A trained network with its text handling. Get one from `squad_tf.load`.
+
+    `mode` changes only the speed. "graph" is traced once, for any length. "xla" also compiles a few
+    shapes, and "auto" takes it for a large job. "eager" suits a process with one short question.
+    """
 
     def __init__(self, stored: StoredReader) -> None:
         self.vocabulary, self.settings = stored.vocabulary, stored.settings
@@ -47,14 +55,8 @@ class Reader:
             self.network = outside_scope.submit(networks.build_network, blueprint, table).result()
         self.tokenizer = Tokenizer(stored.vocabulary)
         self.update(stored)
-        texts = tf.TensorSpec([None], tf.string)
-        self._find_spans = tf.function(
-            lambda questions, contexts, k: answering.find_spans(
-                self.network, self.tokenizer, self.settings, questions, contexts, k
-            ),
-            input_signature=[texts, texts, tf.TensorSpec([], tf.int32)],
-            autograph=False,
-        )
+        self.mode = "auto"
+        self._finders: dict[str, Callable[..., answering.Results]] = {}
 
     def update(self, stored: StoredReader) -> None:
         """Takes other weights of the same network, with their threshold, without tracing again."""
@@ -140,17 +142,28 @@ class Reader:
         stored = dataclasses.replace(self.stored, threshold=float(self.threshold))
         return export.write_version(stored, self.network, self.tokenizer, Path(folder), top_k)
 
+    def _finder(self, characters: int) -> Callable[..., answering.Results]:
+        mode = self.mode
+        if mode == "auto":
+            mode = "xla" if characters > _CHARACTERS_FOR_XLA else "graph"
+        if mode not in self._finders:
+            network = compiled(self.network) if mode == "xla" else self.network
+            find = functools.partial(answering.find_spans, network, self.tokenizer, self.settings)
+            self._finders[mode] = find if mode == "eager" else tf.function(find, _SIGNATURE, False)
+        return self._finders[mode]
+
     def _spans(
         self, questions: Sequence[str], contexts: Sequence[str] | str, k: int, progress: bool
     ) -> Iterator[tuple[list[str], answering.Results]]:
         pairs = _checked_pairs(questions, contexts)
+        find_spans = self._finder(sum(len(context) for _, context in pairs))
         with tqdm.tqdm(
             total=len(pairs), unit=" questions", disable=None if progress else True
         ) as bar:
             for chunk in _chunks(pairs):
                 asked, texts = ([pair[side] for pair in chunk] for side in range(2))
                 encoded = (tf.constant(list(map(encodable, side))) for side in (asked, texts))
-                spans = self._find_spans(*encoded, tf.constant(k, tf.int32))
+                spans = find_spans(*encoded, tf.constant(k, tf.int32))
                 for question, status in zip(asked, spans["status"].numpy(), strict=True):
                     if status == b"too_long":
                         raise SquadError(

@@ -36,16 +36,19 @@ class ContextQueryAttention(keras.layers.Layer):
         question_mask: Tensor,
         bias: Tensor = None,
     ) -> Tensor:
-        for_context, for_question, for_product = ops.unstack(self.similarity)
-        scores = ops.matmul(context, _transposed(question * for_product + for_context))  # [B, T, Q]
-        scores += ops.sum(question * for_question, axis=-1)[:, None, :]
-        if bias is not None:
-            scores += bias
+        scores = self.scores(context, question, bias)
         over_question = masked_softmax(scores, question_mask[:, None, :])  # [B, T, Q]
         over_context = masked_softmax(_transposed(scores), context_mask[:, None, :])  # [B, Q, T]
         a = ops.matmul(over_question, question)
         b = ops.matmul(over_question, ops.matmul(over_context, context))  # Avoids a [B, T, T].
         return ops.concatenate([context, a, context * a, context * b], axis=-1)
+
+    def scores(self, context: Tensor, question: Tensor, bias: Tensor = None) -> Tensor:
+        """S, `[B, T, Q]`."""
+        for_context, for_question, for_product = ops.unstack(self.similarity)
+        scores = ops.matmul(context, _transposed(question * for_product + for_context))
+        scores += ops.sum(question * for_question, axis=-1)[:, None, :]
+        return scores if bias is None else scores + bias
 
     def compute_output_shape(self, context_shape: tuple) -> tuple:
         return (*context_shape[:2], 4 * context_shape[-1])

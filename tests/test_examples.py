@@ -1,0 +1,143 @@
+"""What the docs, pipelines and notebooks show must work, and so must each way of installing."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import squad_tf
+from squad_tf import models
+from squad_tf.cli.main import COMMANDS
+from squad_tf.cli.training_commands import model_sizes
+from squad_tf.models.catalogue import COMBINERS
+from tests.helpers import ROOT, TINY, python
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def test_the_docs_commands_and_links_are_real():
+    lines = [
+        line
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.replace("\\\n", " ").splitlines()
+        if line.startswith("squad-tf ")
+    ]
+    assert len(lines) > 10
+    for line in lines:
+        _, name, *arguments = shlex.split(
+            line.replace("pipelines/", f"{ROOT}/pipelines/"), comments=True
+        )
+        assert COMMANDS[name].parse(arguments)
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_docs_python_examples_run(page, task, tmp_path):
+    shutil.copytree(task / "data", tmp_path / "data")
+    shutil.copy(task / "dev.json", tmp_path)
+    python("-c", "\n".join(blocks(page, "python")), cwd=tmp_path)
+
+
+def test_each_model_has_a_flag_file_and_each_flag_file_describes_a_model():
+    paths = list(ROOT.glob("pipelines/flags/*.flags"))
+    assert {path.stem for path in paths} >= {*TINY, *COMBINERS}
+    for path in paths:
+        flags = [f"--flagfile={path}", "--data=data", "--out=run"]
+        if "--method" in path.read_text():
+            assert COMMANDS["combine"].parse([*flags, "--members=a,b"])["method"] in COMBINERS
+        else:
+            given = COMMANDS["train"].parse(flags)
+            assert path.stem.startswith(
+                models.Blueprint.named(given["model"], **model_sizes(given)).name
+            )
+
+
+@pytest.mark.slow
+def test_the_fit_script_exports_a_scored_reader(task, tmp_path):
+    python(ROOT / "pipelines" / "fit.py", task / "data", tmp_path)
+    assert squad_tf.load(tmp_path).stored.card["scores"]["total"] == 160
+
+
+@pytest.mark.slow
+def test_the_sweep_resumes_and_takes_an_imported_architecture(task, tmp_path):
+    own = f"--import={ROOT / 'pipelines' / 'own_architecture.py'}"
+    grid = "--width 8 --batch_size 32 --dropout 0 --optimizer adamw adam --examples 64".split()
+    sweep = ROOT / "pipelines" / "sweep.py", f"--data={task / 'data'}", f"--out={tmp_path}", *grid
+    table, _ = python(*sweep, own, "--model=dot_reader", "--noxla")
+    again, err = python(*sweep, own, "--model=dot_reader", "--noxla")
+    assert (
+        again == table and len(table.splitlines()) == 4 and err.count("Resuming from step 2") == 2
+    )
+    asking = "--question=Why?", "--context=So.", "--json", f"--reader={tmp_path / '8-32-0-adam'}"
+    assert "score" in json.loads(python("-m", "squad_tf", "answer", own, *asking)[0])
+
+
+@pytest.mark.slow
+@pytest.mark.notebook
+@pytest.mark.parametrize("path", sorted(ROOT.glob("colab/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebooks_quick_setting_runs(path, tmp_path):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    notebook = nbformat.read(path, as_version=4)
+    nbclient.execute(notebook, cwd=str(tmp_path))
+    nbformat.write(notebook, tmp_path / path.name)
+    assert notebook.cells[-1].outputs[-1].output_type == "execute_result"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+def test_an_install_outside_the_checkout_answers_fine_tunes_and_exports(source, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def call(*arguments):
+        return subprocess.check_output(
+            list(map(str, arguments)), cwd=tmp_path, env=environment, text=True
+        )
+
+    uv = sys.executable, "-m", "uv", "--quiet"
+    call("git", "clone", "--quiet", ROOT, "clone")
+    target = f"git+file://{tmp_path}/clone"
+    if source != "git":
+        call(*uv, "build", f"--{source}", "--python", sys.executable, "--out-dir", "dist", "clone")
+        [target] = (tmp_path / "dist").glob("squad_tf*")
+    call(*uv, "venv", "--python", sys.executable, "env")
+    install = *uv, "pip", "install", "--python", tmp_path / "env/bin/python"
+    if source == "wheel":  # Beside Colab's versions, which must all stay.
+        call(*install, "tensorflow==2.20.*", "keras==3.13.2", "numpy==2.1.*")
+    before = set(tmp_path.glob("env/lib/*/site-packages/*.dist-info"))
+    call(*install, target)
+    assert all(path.exists() for path in before)
+    assert list(tmp_path.glob("env/lib/*/site-packages/squad_tf/py.typed"))
+
+    command, demo = tmp_path / "env/bin/squad-tf", ROOT / "pipelines" / "demo"
+    call(command, "prepare", "--train", demo / "train.csv", "--out=data")
+    call(command, "train", "--data=data", "--init=shipped", "--max_steps=2", "--noxla", "--out=run")
+    call(command, "export", "--reader=run", "--out=export")
+    asking = "--question=When does the ferry leave?", "--context=The ferry leaves at noon."
+    assert call(command, "answer", "--reader=export", *asking) == "noon\n"
+
+
+def test_the_shipped_reader_is_small_and_scores_as_its_card_says(shipped, real_data):
+    assert sum(path.stat().st_size for path in ROOT.glob("saved_models/shipped/*")) < 25e6
+    sample = squad_tf.read_examples(real_data / "dev-cs224n.json.gz")[::4]
+    f1 = squad_tf.evaluate(sample, shipped.predict(sample))["f1"]
+    assert f1 == pytest.approx(shipped.stored.card["scores"]["f1"], abs=2)
+
+
+def test_a_marked_passage_escapes_the_users_text():
+    from squad_tf.pictures import marked_passage
+
+    marked = marked_passage("<b> & <i>", squad_tf.Answer("<i>", 6, 9, 1.0, 0.0))
+    assert marked.endswith(">&lt;b&gt; &amp; <mark>&lt;i&gt;</mark></p>")
