@@ -1,6 +1,6 @@
 """F1 when each question's paragraph sits among 19 paragraphs from other articles.
 
-python benchmarks/long_documents.py DEV [READER]
+python benchmarks/long_documents.py DEV [READER] [EVERY_NTH_QUESTION]
 """
 
 import dataclasses
@@ -24,12 +24,13 @@ def among_others(examples: list[squad_tf.Example]) -> list[squad_tf.Example]:
     return [dataclasses.replace(e, context=documents[e.context]) for e in examples]
 
 
-def main(dev: str, reader_path: str | None = None) -> None:
+def main(dev: str, reader_path: str = "shipped", every: str = "1") -> None:
     """Prints the scores alone and in the long documents."""
     reader, examples = squad_tf.load(reader_path), squad_tf.read_examples(dev)
     for name, version in (("alone", examples), ("among others", among_others(examples))):
-        scores = squad_tf.evaluate(examples, reader.predict(version, progress=True))
-        print(name, {key: round(value, 2) for key, value in scores.items() if "f1" in key})
+        sample = version[:: int(every)]
+        scores = squad_tf.evaluate(sample, reader.predict(sample, progress=True))
+        print(name, {key: round(value, 2) for key, value in scores.items() if "exact" not in key})
 
 
 if __name__ == "__main__":

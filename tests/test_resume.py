@@ -17,6 +17,8 @@ from tests.helpers import (
     worker_environments,
 )
 
+pytestmark = pytest.mark.slow
+
 # Dies by SIGKILL with half of its third checkpoint written.
 KILLED_IN_A_WRITE = """
 import os, signal, numpy
@@ -75,7 +77,6 @@ def test_kill_9_during_a_write(task, tmp_path, unbroken):
     assert not list(run.glob(".*.partial"))
 
 
-@pytest.mark.slow
 def test_ctrl_c_and_sigterm_save_first(task, tmp_path, unbroken):
     run, step = tmp_path / "run", 0
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -93,7 +94,6 @@ def test_ctrl_c_and_sigterm_save_first(task, tmp_path, unbroken):
     assert_resumes_to_the_same_end(task, run, unbroken, step)
 
 
-@pytest.mark.slow
 def test_a_job_with_a_killed_worker_resumes_and_only_the_chief_writes(task, tmp_path):
     options = "--optimizer=adadelta", "--checkpoint_steps=5", "--noxla"
 

@@ -76,7 +76,9 @@ class Command:
             raise SquadError(f"{str(error).removeprefix('ERROR:: ')}. {hint}") from error
         if stray:
             raise SquadError(f"Unexpected argument {stray[0]!r}. Text with spaces needs quotes.")
-        given = {name: values[name].value for name in self.flags if values[name].value is not None}
+        given: dict[str, Any] = {
+            name: values[name].value for name in self.flags if values[name].value is not None
+        }
         for name, flag in self.flags.items():
             if flag.required and name not in given:
                 raise SquadError(f"--{name} is required. {hint}")

@@ -18,16 +18,16 @@ def native_logs_hidden() -> Iterator[None]:
 
     Some of TensorFlow's messages are written before, or regardless of, its own log level.
     """
-    if os.environ.get(VERBOSE_VARIABLE) or sys.stderr is not sys.__stderr__:
+    original, encoding = sys.stderr, sys.stderr.encoding
+    if os.environ.get(VERBOSE_VARIABLE) or original is not sys.__stderr__:
         yield
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     for library in ("tensorflow", "absl"):
         logging.getLogger(library).addFilter(lambda record: record.levelno >= logging.ERROR)
     warnings.filterwarnings("ignore", module="keras|tensorflow|huggingface_hub")
-    original = sys.stderr
     terminal = io.TextIOWrapper(
-        os.fdopen(os.dup(2), "wb"), original.encoding, "backslashreplace", line_buffering=True
+        os.fdopen(os.dup(2), "wb"), encoding, "backslashreplace", line_buffering=True
     )
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)

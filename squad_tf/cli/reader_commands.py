@@ -80,11 +80,11 @@ def answer(
         ]
         print_json(entries[0] if top_k is None else entries)
         return
-    for name, each in found:
+    for source, each in found:
         # A passage's line breaks and terminal codes stay out of the terminal; --json is exact.
         fields = [_CONTROL_CHARACTERS.sub(" ", each.text) or "(no answer)"]
         fields += [] if top_k is None else [f"{each.score:.3f}"]
-        fields += [name] if name and len(documents) > 1 else []
+        fields += [source] if source and len(documents) > 1 else []
         print("\t".join(fields))
 
 

@@ -104,9 +104,8 @@ def _in_batches(
     order = tf.argsort(lengths, stable=True)
     bounds = tf.concat([tf.range(0, tf.size(order), WINDOWS_AT_ONCE), [tf.size(order)]], 0)
     count = tf.size(bounds) - 1
-    nothing = decoding.Spans(
-        *(tf.zeros([0, k], t) for t in ("float32", "int32", "int32")), tf.zeros(0)
-    )
+    no_places = tf.zeros([0, k], tf.int32)
+    nothing = decoding.Spans(tf.zeros([0, k]), no_places, no_places, tf.zeros([0]))
     # The first entry of each array gives it a shape when there are no windows at all.
     arrays = [
         tf.TensorArray(empty.dtype, count + 1, infer_shape=False).write(0, empty)

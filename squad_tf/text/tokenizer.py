@@ -182,7 +182,7 @@ class Tokenizer(tf.Module):
             return column + 1, tf.gather(open_rows, unfinished), tf.gather(rest, unfinished), pieces
 
         open_rows = _true_positions(whole == 0)
-        shapes = [], [None], [None], [None, word_rows.MAX_PIECES]
+        shapes: tuple[list, ...] = [], [None], [None], [None, word_rows.MAX_PIECES]
         return tf.while_loop(
             lambda column, open_rows, *_: (
                 (column < word_rows.MAX_PIECES) & (tf.size(open_rows) > 0)

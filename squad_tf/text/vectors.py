@@ -21,7 +21,7 @@ def load_vocabulary(source: str) -> Vocabulary:
     if path.is_file():
         return Vocabulary.from_vectors(*read_text_vectors(path), source=path.name)
     if path.is_dir():
-        return _from_model(*(path / name for name in _MODEL_FILES), source=path.resolve().name)
+        return _from_model([path / name for name in _MODEL_FILES], path.resolve().name)
     if not _HUB_ID.fullmatch(source) or path.suffix in _FILE_SUFFIXES:
         raise SquadError(f"There is no vectors file at {source}.")
     import huggingface_hub
@@ -30,12 +30,13 @@ def load_vocabulary(source: str) -> Vocabulary:
         paths = [Path(huggingface_hub.hf_hub_download(source, name)) for name in _MODEL_FILES]
     except Exception as error:  # The hub client's errors share no narrower base class.
         raise SquadError(f"{source} is not a file, and downloading it failed: {error}") from error
-    return _from_model(paths[0], paths[1], source=source)
+    return _from_model(paths, source)
 
 
-def _from_model(pieces_path: Path, weights_path: Path, source: str) -> Vocabulary:
+def _from_model(paths: list[Path], source: str) -> Vocabulary:
     import safetensors
 
+    pieces_path, weights_path = paths
     if not (pieces_path.is_file() and weights_path.is_file()):
         raise SquadError(f"{source} must hold {' and '.join(_MODEL_FILES)}.")
     pieces = pieces_path.read_text("utf-8").removesuffix("\n").split("\n")
