@@ -80,7 +80,7 @@ def write_arrays(path: PathLike, arrays: Mapping[str, Any], compress: bool = Fal
     import numpy as np  # Here, so that commands without arrays start quickly.
 
     with atomic_file(path) as file:
-        (np.savez_compressed if compress else np.savez)(file, allow_pickle=False, **arrays)
+        (np.savez_compressed if compress else np.savez)(file, **arrays)
 
 
 def read_arrays(path: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from squad_tf import Example, SquadError
 from squad_tf.data import shards
 from squad_tf.data.download import download
 from squad_tf.data.examples import Span, to_squad
-from squad_tf.data.labelling import Corpus
+from squad_tf.data.labelling import Corpus, LongDocuments
 from squad_tf.text.settings import TextSettings
 from squad_tf.training.checks import colour_questions
 from tests.helpers import cli, write_json
@@ -111,7 +111,7 @@ def test_records_hold_the_rows_that_serving_would_see(data, run):
 def test_buckets_epochs_and_resuming(task, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "_WINDOWS_FOR_BUCKETS", 10)
     monkeypatch.setattr(shards, "_WINDOWS_A_SHARD", 10)
-    examples = [Example(str(n), "Why?", "ink " * n, (Span("ink", 0),)) for n in range(1, 71)]
+    examples = [Example(str(n), "Why?", "ink " * n, (Span("ink", 0),), "ink") for n in range(1, 71)]
     data = prepared(task, tmp_path, examples, colour_questions(2, 0))
     steps, dataset = data.steps_per_epoch(4), data.dataset(batch_size=4)
     assert len({inputs["context"].shape[1] for inputs, *_ in dataset}) == 3
@@ -138,13 +138,29 @@ def test_held_out_passages_are_never_trained_on(task, tmp_path):
     assert sum(split["questions"] for split in data.manifest["counts"].values()) == 500
 
 
-def test_unrelated_windows_come_from_other_articles(data):
-    examples = [Example(t, f"{t}?", f"{t} {t}", (Span(t, 0),), t) for t in ("ink", "rope")]
-    corpus = Corpus(
-        [t for e in examples for t in (e.question, e.context)], data.vocabulary, data.settings
-    )
-    windows = list(corpus.unrelated_windows(examples, 20))
-    assert windows and all(w.start == 0 and w.question[0] != w.context[0] for w in windows)
+def test_long_document_windows_keep_their_answer_among_other_articles(data):
+    texts = {"ink": "a b ink pot c", "rope": "rope " * 9, "same article": "same " * 9}
+    examples = [
+        Example(
+            "",
+            "Which?",
+            text,
+            (Span("ink pot", 4),) * (name == "ink"),
+            name.replace("same article", "ink"),
+        )
+        for name, text in texts.items()
+    ]
+    settings = TextSettings(8, 4, 3)
+    corpus = Corpus(["Which?", *texts.values()], data.vocabulary, settings)
+    documents, [plain] = LongDocuments(corpus, examples, settings), corpus.windows(examples[0])
+    rope = corpus.texts[texts["rope"]].word_ids[0]
+    windows = [documents.surround(examples[0], plain) for _ in range(100)]
+    assert {window.start for window in windows} == set(range(1, 8))
+    for window in windows:
+        assert window.context[window.start - 1 : window.end].tolist() == plain.context[2:4].tolist()
+        assert set(window.context) <= {rope, *plain.context}
+    [unrelated] = documents.unrelated(examples[0], plain)
+    assert (unrelated.context.tolist(), unrelated.start) == ([rope] * 8, 0)
 
 
 def test_overlap_and_unlabelled_questions_are_reported(task, tmp_path, caplog):

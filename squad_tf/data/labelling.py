@@ -14,9 +14,12 @@ from squad_tf.text.tokenizer import Tokenizer, encodable
 from squad_tf.text.vocabulary import Vocabulary
 from squad_tf.text.windows import plan_windows
 
-MAX_TRAINING_QUESTION = 63
+MAX_TRAINING_QUESTION = 39
 
 _CHARACTERS_AT_ONCE = 1_000_000
+_SURROUNDED_SHARE = 0.13
+_UNRELATED_SHARE = 0.02
+_DRAWS_FOR_A_WINDOW = 12
 
 
 class Text(NamedTuple):
@@ -88,14 +91,54 @@ class Corpus:
                 window = window._replace(start=gold[0] - offset + 1, end=gold[1] - offset + 1)
             yield window
 
-    def unrelated_windows(self, examples: Sequence[Example], count: int) -> Iterator[Window]:
-        """Questions paired with other articles' text, as they will be in a long document."""
-        chance = random.Random(0)
-        for _ in range(count):
-            asked, other = chance.choice(examples), chance.choice(examples)
-            related = asked.context == other.context or (asked.title and asked.title == other.title)
-            if not related and not any(gold.text in other.context for gold in asked.answers or ()):
-                yield chance.choice(list(self.windows(Example("", asked.question, other.context))))
+
+class LongDocuments:
+    """Windows as a reader meets them in a long document, among other articles' text.
+
+    SQuAD's answers come early in short passages, and a reader trained on those alone learns to
+    doubt any answer that comes late.
+    """
+
+    def __init__(self, corpus: Corpus, examples: Sequence[Example], settings: TextSettings) -> None:
+        self._corpus, self._examples, self._size = corpus, examples, settings.window
+        self._chance = random.Random(0)
+
+    def _other_text(self, example: Example) -> np.ndarray | None:
+        """A window's worth of unrelated passages, or None if they are hard to find."""
+        parts: list[np.ndarray] = []
+        for other in self._chance.choices(self._examples, k=_DRAWS_FOR_A_WINDOW):
+            related = other.context == example.context or (other.title == example.title != "")
+            if not related and not any(a.text in other.context for a in example.answers or ()):
+                parts.append(self._corpus.texts[other.context].word_ids)
+                if sum(map(len, parts)) >= self._size:
+                    return np.concatenate(parts)
+        return None
+
+    def surround(self, example: Example, window: Window) -> Window:
+        """A full window with the same label, in which the answer may lie anywhere."""
+        before, after = self._other_text(example), self._other_text(example)
+        if before is None or after is None:
+            return window
+        anchor = window.start or self._chance.randint(0, len(window.context))
+        shift = self._chance.randint(1, self._size - (window.end - window.start)) - anchor
+        first = len(before) - shift
+        context = np.concatenate([before, window.context, after])[first : first + self._size]
+        shift *= bool(window.start)
+        return Window(context, window.question, window.start + shift, window.end + shift)
+
+    def unrelated(self, example: Example, window: Window) -> list[Window]:
+        """The question on other text alone, if there is any."""
+        text = self._other_text(example)
+        return [] if text is None else [Window(text[-self._size :], window.question)]
+
+    def vary(self, example: Example, windows: list[Window]) -> list[Window]:
+        """An example's windows for training. Most are returned as they are."""
+        draw = self._chance.random()
+        if draw < _SURROUNDED_SHARE and len(windows) == 1:
+            return [self.surround(example, windows[0])]
+        if draw > 1 - _UNRELATED_SHARE:
+            return windows + self.unrelated(example, windows[0])
+        return windows
 
 
 def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:

@@ -13,7 +13,7 @@ from typing import Any
 from squad_tf import files
 from squad_tf.data import prepared, shards
 from squad_tf.data.examples import Example, labelled, to_squad
-from squad_tf.data.labelling import MAX_TRAINING_QUESTION, Corpus
+from squad_tf.data.labelling import MAX_TRAINING_QUESTION, Corpus, LongDocuments
 from squad_tf.data.reading import read_examples
 from squad_tf.errors import SquadError
 from squad_tf.stored_reader import StoredReader
@@ -24,7 +24,6 @@ _LOG = logging.getLogger(__name__)
 
 _DEV_SHARE = 0.1
 _CALIBRATION_SHARE = 0.02
-_UNRELATED_SHARE = 0.03
 
 
 def prepare(
@@ -57,7 +56,7 @@ def prepare(
         staging = out / ".staging"
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
-        manifest = _write(splits, Corpus(texts, vocabulary, settings), staging)
+        manifest = _write(splits, Corpus(texts, vocabulary, settings), settings, staging)
         vocabulary.save(staging)
         checksums = {path.name: files.checksum(path) for path in sorted(staging.iterdir())}
         manifest |= {"settings": dataclasses.asdict(settings), "vocabulary": vocabulary.fingerprint}
@@ -118,19 +117,18 @@ def _hold_out(
     ]
 
 
-def _write(splits: dict[str, list[Example]], corpus: Corpus, folder: Path) -> dict[str, Any]:
+def _write(
+    splits: dict[str, list[Example]], corpus: Corpus, settings: TextSettings, folder: Path
+) -> dict[str, Any]:
     buckets, counts = {}, {}
     for name, examples in splits.items():
-        by_example = [list(corpus.windows(example)) for example in examples]
-        # Training on these would teach that an answerable question has no answer.
-        usable = [
-            windows
-            for example, windows in zip(examples, by_example, strict=True)
-            if not example.answers or any(window.start for window in windows)
-        ]
-        windows = [window for own in usable for window in own]
+        by_example = [(example, list(corpus.windows(example))) for example in examples]
+        # Training on the others would teach that an answerable question has no answer.
+        usable = [(e, own) for e, own in by_example if not e.answers or any(w.start for w in own)]
         if name == "train":
-            windows += corpus.unrelated_windows(examples, int(_UNRELATED_SHARE * len(examples)))
+            documents = LongDocuments(corpus, examples, settings)
+            usable = [(example, documents.vary(example, own)) for example, own in usable]
+        windows = [window for _, own in usable for window in own]
         if name == "train" and not usable:
             raise SquadError("No training answer fits in a window. Use a larger --window.")
         written = shards.write_buckets(windows, folder, name)

@@ -1,6 +1,7 @@
 """TFRecord shards of windows, in a few length buckets, and the tf.data pipeline over them."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from squad_tf.data.labelling import Window
 from squad_tf.errors import SquadError
 
 # XLA compiles the step once for each bucket, so only a long run is repaid for having several.
-_BUCKET_QUANTILES = (0.45, 0.8)
+_SHORTER_BUCKETS = 2
 _WINDOWS_FOR_BUCKETS = 20_000
 _WINDOWS_A_SHARD = 10_000
 _SHUFFLED_WINDOWS = 50_000
@@ -38,16 +39,29 @@ class Bucket:
         return math.ceil(self.windows / batch_size)
 
 
+def _bucket_limits(lengths: np.ndarray) -> np.ndarray:
+    """The `[buckets, 2]` passage and question lengths that leave the least padding."""
+    rounded = 8 * np.ceil(lengths / 8).astype(int)
+    longest = rounded.max(axis=0)
+    if len(lengths) < _WINDOWS_FOR_BUCKETS:
+        return longest[None]
+    sizes, counts = np.unique(rounded[:, 0], return_counts=True)
+
+    def padded_tokens(shorter: tuple[int, ...]) -> int:
+        limits = np.array([*shorter, longest[0]])
+        return counts @ limits[np.searchsorted(limits, sizes)]
+
+    best = min(itertools.combinations(sizes, _SHORTER_BUCKETS), key=padded_tokens, default=())
+    usual_question = np.quantile(rounded[:, 1], 0.98, method="higher")
+    return np.array([*((size, usual_question) for size in best), longest])
+
+
 def write_buckets(windows: Sequence[Window], folder: Path, prefix: str) -> list[Bucket]:
     """Sorts windows into buckets, and writes each in a fixed random order."""
     if not windows:
         return []
     lengths = 1 + np.array([(len(w.context), len(w.question)) for w in windows])  # [windows, 2]
-    shapes = [lengths.max(axis=0)]
-    if len(windows) >= _WINDOWS_FOR_BUCKETS:
-        usual_question = np.quantile(lengths[:, 1], 0.98)
-        shapes[:0] = [(np.quantile(lengths[:, 0], q), usual_question) for q in _BUCKET_QUANTILES]
-    limits = 8 * np.ceil(np.array(shapes) / 8).astype(int)  # [buckets, 2]
+    limits = _bucket_limits(lengths)
     smallest_fit = (lengths[:, None] <= limits).all(axis=2).argmax(axis=1)
     buckets = []
     for index in np.unique(smallest_fit):

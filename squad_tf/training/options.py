@@ -12,7 +12,7 @@ MIN_STEPS = 300  # A small set needs more than one pass.
 FINE_TUNING_RATE = 3e-4
 MIN_FINE_TUNING_STEPS = 60
 
-_EVALUATIONS = 3
+_EVALUATIONS = 2
 
 
 @dataclasses.dataclass(frozen=True)
