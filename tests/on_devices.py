@@ -40,7 +40,7 @@ def fit(strategy, name, data):
         model = build(name, data)
         model.compile(keras.optimizers.SGD(0.5, momentum=0.9, global_clipnorm=0.05))
         loss = model.fit(batches, verbose=0).history["loss"]
-        test_loss = model.evaluate(batches, verbose=0)
+        test_loss = model.evaluate(data.dataset("dev", batch_size=52), verbose=0)
     weights = [*(w.numpy() for w in learned_weights(model.network)), *model.averaged_weights()]
     return np.concatenate([np.ravel(x) for x in (loss, test_loss, *weights)])
 

@@ -111,7 +111,7 @@ def test_records_hold_the_rows_that_serving_would_see(data, run):
 def test_buckets_epochs_and_resuming(task, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "_WINDOWS_FOR_BUCKETS", 10)
     monkeypatch.setattr(shards, "_WINDOWS_A_SHARD", 10)
-    examples = [Example(str(n), "Why?", "ink " * n, (Span("ink", 0),), "ink") for n in range(1, 71)]
+    examples = [Example(str(n), "Why?", "ink " * n, (Span("ink", 0),)) for n in range(1, 71)]
     data = prepared(task, tmp_path, examples, colour_questions(2, 0))
     steps, dataset = data.steps_per_epoch(4), data.dataset(batch_size=4)
     assert len({inputs["context"].shape[1] for inputs, *_ in dataset}) == 3
@@ -139,21 +139,18 @@ def test_held_out_passages_are_never_trained_on(task, tmp_path):
 
 
 def test_long_document_windows_keep_their_answer_among_other_articles(data):
-    texts = {"ink": "a b ink pot c", "rope": "rope " * 9, "same article": "same " * 9}
     examples = [
-        Example(
-            "",
-            "Which?",
-            text,
-            (Span("ink pot", 4),) * (name == "ink"),
-            name.replace("same article", "ink"),
-        )
-        for name, text in texts.items()
+        Example("", "Which?", "a b ink pot c", (Span("ink pot", 4),), "ink"),
+        *[Example("", "Why?", "rope " * 9, (), "unrelated")] * 9,
+        Example("", "Why?", "same " * 9, (), "ink"),
+        Example("", "Which?", "asked " * 9, (), "asked the same"),
     ]
     settings = TextSettings(8, 4, 3)
-    corpus = Corpus(["Which?", *texts.values()], data.vocabulary, settings)
+    corpus = Corpus(
+        [text for e in examples for text in (e.question, e.context)], data.vocabulary, settings
+    )
     documents, [plain] = LongDocuments(corpus, examples, settings), corpus.windows(examples[0])
-    rope = corpus.texts[texts["rope"]].word_ids[0]
+    rope = corpus.texts[examples[1].context].word_ids[0]
     windows = [documents.surround(examples[0], plain) for _ in range(100)]
     assert {window.start for window in windows} == set(range(1, 8))
     for window in windows:

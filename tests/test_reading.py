@@ -53,6 +53,7 @@ LAYOUTS = {
     "excel.CSV": f"\ufeffQuestion,Context,Answer\r\n{ASKED[0]},{CONTEXT},green\r\n{ASKED[1]},{CONTEXT},\r\n,,\r\n",
     "semicolons.csv": f"question;context;Answer Text;answer_start\n{ASKED[0]};{CONTEXT};green;12.0\n{ASKED[1]};{CONTEXT};;\n",
     "titled.csv": f'Quiz questions, 2nd try\n\nquestion, context, answer\n{ASKED[0]}, "{CONTEXT}", green\n{ASKED[1]}, {CONTEXT}, \n',
+    "exploded.csv": f"question,context,text,answer_start\n{ASKED[0]},{CONTEXT},green,12\n{ASKED[1]},{CONTEXT},,\n",
     "sheet.tsv": f"question\tpassage\tanswer\r{ASKED[0]}\t{CONTEXT}\tgreen\r{ASKED[1]}\t{CONTEXT}\t",
     "pandas.csv": ",question,context,answers\n"
     + "".join(f'{i},{row["question"]},{CONTEXT},"{row["answers"]}"\n' for i, row in enumerate(FLAT)),

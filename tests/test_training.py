@@ -16,6 +16,7 @@ from squad_tf.data.examples import Span, to_squad
 from squad_tf.models.network import learned_weights
 from squad_tf.training.losses import span_loss
 from squad_tf.training.optimizers import WarmupAndDecay
+from squad_tf.training.strategies import choose_strategy
 from tests.helpers import TINY, assert_all_close, checkpoint_arrays, softmax, write_json
 
 SMALL = TINY["qanet_small"]
@@ -168,6 +169,12 @@ def test_fine_tuning_learns_new_words_and_keeps_the_threshold(run, tmp_path):
     assert squad_tf.load(tmp_path / "run").threshold == squad_tf.load(run).threshold
 
 
+def test_a_script_can_start_from_a_reader(run):
+    reader = squad_tf.load(run)
+    start = squad_tf.ReaderModel.from_reader(reader).stored()
+    assert (start.fingerprint, start.threshold) == (reader.stored.fingerprint, reader.threshold)
+
+
 def test_the_starting_weights_win_when_fine_tuning_does_harm(task, run, tmp_path):
     train(task, tmp_path / "run", init=run, learning_rate=3.0)
     assert (
@@ -178,3 +185,15 @@ def test_the_starting_weights_win_when_fine_tuning_does_harm(task, run, tmp_path
 def test_data_of_another_vocabulary_is_refused(task, tmp_path):
     with pytest.raises(SquadError, match="vocabularies differ.*--like"):
         squad_tf.train(task / "data", tmp_path / "run", init="shipped")
+
+
+def test_several_gpus_are_mirrored_and_only_lstms_give_up_xla_for_cudnn(data, monkeypatch):
+    """The choices alone, with a pretended device list: no test here has a GPU."""
+    built = {name: squad_tf.build_model(name, data, **TINY[name]) for name in ("bidaf", "qanet")}
+    monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: ["first", "second"])
+    monkeypatch.setattr(tf.distribute, "MirroredStrategy", lambda: "mirrored")
+    assert choose_strategy() == "mirrored"
+    for name, model in built.items():
+        model.compile("sgd")
+        assert (model.uses_xla, model.forms.cudnn) == (name == "qanet", name == "bidaf")
+        assert not model.forms.shifted_depthwise

@@ -101,7 +101,7 @@ def import_user_module(name: str) -> None:
 
 def print_json(value: object) -> None:
     """Prints a result as strict JSON."""
-    print(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False))
 
 
 def refuse_to_overwrite(source: Path, out: Path) -> None:

@@ -101,13 +101,16 @@ class LongDocuments:
 
     def __init__(self, corpus: Corpus, examples: Sequence[Example], settings: TextSettings) -> None:
         self._corpus, self._examples, self._size = corpus, examples, settings.window
+        self._asked = {(example.context, example.question) for example in examples}
         self._chance = random.Random(0)
 
     def _other_text(self, example: Example) -> np.ndarray | None:
         """A window's worth of unrelated passages, or None if they are hard to find."""
         parts: list[np.ndarray] = []
         for other in self._chance.choices(self._examples, k=_DRAWS_FOR_A_WINDOW):
-            related = other.context == example.context or (other.title == example.title != "")
+            # A question that is put to many passages, as to invoices, has an answer in each.
+            is_asked = (other.context, example.question) in self._asked
+            related = is_asked or other.title == example.title
             if not related and not any(a.text in other.context for a in example.answers or ()):
                 parts.append(self._corpus.texts[other.context].word_ids)
                 if sum(map(len, parts)) >= self._size:

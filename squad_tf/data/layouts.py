@@ -16,7 +16,13 @@ _ALIASES = {
     "question": ("question", "questions", "question_text", "query"),
     "context": ("context", "contexts", "passage", "paragraph", "document", "text"),
     "answers": ("answers", "answer", "answer_text", "answers_text", "answer_texts"),
-    "answer_start": ("answer_start", "answers_answer_start", "answer_starts", "start"),
+    "answer_start": (
+        "answer_start",
+        "answers_answer_start",
+        "answer_starts",
+        "start",
+        "start_offset",
+    ),
     "is_impossible": ("is_impossible", "unanswerable"),
 }
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -79,6 +85,8 @@ def _field_keys(keys: tuple[str, ...]) -> dict[str, str]:
             found[field] = matches[0]
     if missing := [field for field in ("question", "context") if field not in found]:
         raise SquadError(f"no {' or '.join(missing)} among the fields {', '.join(keys)}")
+    if "answer_start" in found and "text" in keys and found["context"] != "text":
+        found.setdefault("answers", "text")  # A table with the answer's own fields as columns.
     # A misspelt answer column would otherwise leave every question unlabelled.
     if "answers" not in found and (odd := [k for k in keys if k.lower().startswith("answ")]):
         raise SquadError(f"found {', '.join(odd)} but no answer or answers field")

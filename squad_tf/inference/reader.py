@@ -149,7 +149,9 @@ class Reader:
         if mode not in self._finders:
             network = compiled(self.network) if mode == "xla" else self.network
             find = functools.partial(answering.find_spans, network, self.tokenizer, self.settings)
-            self._finders[mode] = find if mode == "eager" else tf.function(find, _SIGNATURE, False)
+            self._finders[mode] = (
+                find if mode == "eager" else tf.function(find, _SIGNATURE, autograph=False)
+            )
         return self._finders[mode]
 
     def _spans(

@@ -22,6 +22,7 @@ from squad_tf.text import word_rows
 from squad_tf.text.settings import TextSettings
 from squad_tf.text.vocabulary import Vocabulary
 from squad_tf.training.losses import span_loss
+from squad_tf.training.strategies import has_workers
 
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
 
@@ -132,11 +133,10 @@ class ReaderModel(keras.Model):
         replica = tf.distribute.get_replica_context()
         replica_id = tf.cast(replica.replica_id_in_sync_group, tf.int64)
         scale = self.optimizer.scale_loss(tf.constant(1.0))
+        turn = self.step * replica.num_replicas_in_sync + replica_id
         totals: list[tf.Tensor] = []
         for part in range(self.accumulation):
-            draw = (
-                self.step * replica.num_replicas_in_sync + replica_id
-            ) * self.accumulation + part
+            draw = turn * self.accumulation + part
             seed = tf.stack([tf.constant(self.seed, tf.int64), draw])
             with tf.control_dependencies(totals):  # One part's activations at a time.
                 sums = self.gradients(*_every_nth(batch, part, self.accumulation), scale, seed)
@@ -181,9 +181,7 @@ class ReaderModel(keras.Model):
         # The average starts short, or it would hold on to the random initial weights.
         step = tf.cast(self.step, tf.float32)
         decay = tf.minimum(_AVERAGE_DECAY, (1 + step) / (10 + step)) * tf.sign(step)
-        for average, weight in zip(
-            self.averages, networks.learned_weights(self.network), strict=True
-        ):
+        for average, weight in self._averaged_and_raw():
             if weight.trainable:
                 average.assign(decay * average + (1 - decay) * weight)
         self.step.assign(self.step + 1)
@@ -192,18 +190,18 @@ class ReaderModel(keras.Model):
         self._loss_tracker.update_state(tf.math.divide_no_nan(loss, count), sample_weight=count)
         mean = self._loss_tracker.result()
         # Across workers, Keras reduces logs along an axis that they must therefore have.
-        many_workers = isinstance(
-            self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy
-        )
-        return {"loss": mean[None] if many_workers else mean}
+        return {"loss": mean[None] if has_workers(self.distribute_strategy) else mean}
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         """The model is built already, and Keras's trial batch fails across workers."""
 
+    def _averaged_and_raw(self) -> list[tuple[keras.Variable, keras.Variable]]:
+        return list(zip(self.averages, networks.learned_weights(self.network), strict=True))
+
     def averaged_weights(self) -> list[np.ndarray]:
         """The moving average of each learned weight."""
         started = int(self.step.numpy()) > 0
-        pairs = zip(self.averages, networks.learned_weights(self.network), strict=True)
+        pairs = self._averaged_and_raw()
         return [(average if started and raw.trainable else raw).numpy() for average, raw in pairs]
 
     def stored(self) -> StoredReader:

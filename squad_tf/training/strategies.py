@@ -24,12 +24,17 @@ def choose_strategy() -> tf.distribute.Strategy:
     return tf.distribute.get_strategy()
 
 
+def has_workers(strategy: tf.distribute.Strategy) -> bool:
+    """Whether a strategy spans several processes."""
+    return isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
+
+
 class Workers:
     """The processes of one run. Each must make the same calls here, in the same order."""
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
         self._strategy = strategy
-        self._several = isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
+        self._several = has_workers(strategy)
         self.is_chief = not self._several or bool(strategy.extended.should_checkpoint)
         self._gather = tf.function(
             lambda value: strategy.gather(strategy.run(tf.identity, (value,)), axis=0),
