@@ -20,9 +20,8 @@ def main(folder: str, *names: str) -> None:
         batches = data.stream(BATCH_SIZE, seed=0)
         history = model.fit(batches, epochs=PARTS, steps_per_epoch=STEPS // PARTS, verbose=0)
         losses = " | ".join(f"{loss:.2f}" for loss in history.history["loss"])
-        print(
-            f"| `{name}` | {model.network.count_params() - data.vocabulary.table.size:,} | {losses} |"
-        )
+        weights = model.network.count_params() - data.vocabulary.table.size
+        print(f"| `{name}` | {weights:,} | {losses} |")
 
 
 if __name__ == "__main__":
