@@ -38,7 +38,9 @@ def fit(strategy, name, data):
     batches = data.stream(8, seed=0).unbatch().take(17).batch(8)
     with strategy.scope():
         model = build(name, data)
-        model.compile(keras.optimizers.SGD(0.5, momentum=0.9, global_clipnorm=0.05))
+        optimizer = keras.optimizers.SGD(0.5, momentum=0.9, global_clipnorm=0.05)
+        # Compiling is slow, so one convolutional and one recurrent model stand for the rest.
+        model.compile(optimizer, jit_compile="auto" if name in ("qanet_small", "bidaf") else False)
         loss = model.fit(batches, verbose=0).history["loss"]
         test_loss = model.evaluate(data.dataset("dev", batch_size=52), verbose=0)
     weights = [*(w.numpy() for w in learned_weights(model.network)), *model.averaged_weights()]

@@ -51,8 +51,11 @@ def prepare_colour_task(folder: Path) -> PreparedData:
     vectors = np.random.default_rng(0).normal(size=(len(words), 32))
     lines = [" ".join([word, *map(str, row)]) for word, row in zip(words, vectors, strict=True)]
     files.write_text(folder / "vectors.txt", "\n".join(lines))
-    for name, count, seed in (("train", 1000, 0), ("dev", 160, 1)):
-        files.write_json(folder / f"{name}.json", to_squad(colour_questions(count, seed)))
+    seen = colour_questions(1000, seed=0)
+    passages = {example.context for example in seen}
+    unseen = [e for e in colour_questions(200, seed=1) if e.context not in passages][:160]
+    for name, examples in (("train", seen), ("dev", unseen)):
+        files.write_json(folder / f"{name}.json", to_squad(examples))
     train, dev, vector_file = folder / "train.json", folder / "dev.json", folder / "vectors.txt"
     return prepare(train, dev, out=folder / "data", vectors=vector_file)
 
