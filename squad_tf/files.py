@@ -105,7 +105,8 @@ def owned_folder(folder: Path, marker: str) -> Iterator[None]:
     """Locks an output folder that is new, empty, or ours already because it holds `marker`."""
     lock_path = folder / f".{marker}.lock"
     is_ours = (folder / marker).exists() or lock_path.exists()
-    if folder.exists() and not is_ours and (not folder.is_dir() or any(folder.iterdir())):
+    # Hidden files do not count: Jupyter and macOS leave them in folders that look empty.
+    if not is_ours and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise SquadError(f"{folder} exists and has no {marker}. Choose a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     try:

@@ -136,6 +136,13 @@ def test_other_settings_and_a_second_process_are_refused(task, run, tmp_path):
     assert (copy / "checkpoint.npz").read_bytes() == (run / "checkpoint.npz").read_bytes()
 
 
+def test_another_programs_run_json_is_left_alone(task, tmp_path):
+    write_json(tmp_path / "run.json", {"mine": 1})
+    with pytest.raises(SquadError, match="not a squad-tf file"):
+        train(task, tmp_path)
+    assert (tmp_path / "run.json").read_text() == '{"mine": 1}'
+
+
 def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint(task, tmp_path):
     with pytest.raises(SquadError, match="NaN or infinite at step"):
         train(task, tmp_path / "run", optimizer="adadelta", learning_rate=1e30, checkpoint_steps=1)

@@ -28,11 +28,11 @@ def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
 def claim(folder: Path, settings: Mapping[str, Any]) -> None:
     """Records a new run's settings, or checks that they are those of the run already there."""
     path = folder / FILE_NAME
-    if path.exists() and any(
-        (folder / n).exists() for n in (checkpoints.FILE_NAME, locations.RECORD)
-    ):
+    record = files.read_record(path) if path.exists() else None
+    # A run that failed before it saved anything may be tried again with other settings.
+    if record and any((folder / n).exists() for n in (checkpoints.FILE_NAME, locations.RECORD)):
         now = json.loads(json.dumps(settings))  # As they would be read back.
-        if changes := list(_differences(files.read_record(path)["settings"], now, "")):
+        if changes := list(_differences(record["settings"], now, "")):
             raise SquadError(
                 f"{folder} holds a run with other settings: {'; '.join(changes)}. Choose another "
                 f"--out; to train further from this run, also give --init {folder}."

@@ -186,7 +186,11 @@ def _plain_errors() -> Iterator[None]:
     """Names the cause of failures that come from the machine, not from the code."""
     try:
         yield
-    except (tf.errors.ResourceExhaustedError, tf.errors.DataLossError) as error:
+    except (
+        tf.errors.ResourceExhaustedError,
+        tf.errors.DataLossError,
+        tf.errors.NotFoundError,
+    ) as error:
         cause = error.message.strip()[-500:]
         raise SquadError(
             f"Training stopped, and the last checkpoint is kept. If memory ran out, try "
