@@ -3,6 +3,7 @@
 Devices are fixed when TensorFlow starts, so `test_distribution` runs this as its own process.
 """
 
+import gc
 import os
 import sys
 
@@ -39,8 +40,8 @@ def fit(strategy, name, data):
     with strategy.scope():
         model = build(name, data)
         optimizer = keras.optimizers.SGD(0.5, momentum=0.9, global_clipnorm=0.05)
-        # Compiling is slow, so one convolutional and one recurrent model stand for the rest.
-        model.compile(optimizer, jit_compile="auto" if name in ("qanet_small", "bidaf") else False)
+        # Compiling is slow, so one convolutional model stands for the rest.
+        model.compile(optimizer, jit_compile="auto" if name == "qanet_small" else False)
         loss = model.fit(batches, verbose=0).history["loss"]
         test_loss = model.evaluate(data.dataset("dev", batch_size=52), verbose=0)
     weights = [*(w.numpy() for w in learned_weights(model.network)), *model.averaged_weights()]
@@ -83,4 +84,7 @@ def main(folder, out, devices, *names):
 
 
 if __name__ == "__main__":
+    # Freeing a replica's tf.data iterator can wait a minute for its tuning thread, so free none.
+    gc.disable()
     main(*sys.argv[1:])
+    gc.freeze()

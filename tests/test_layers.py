@@ -6,10 +6,12 @@ import pytest
 import tensorflow as tf
 
 from squad_tf import layers
+from squad_tf.inference.forms import PORTABLE
 from squad_tf.layers.calibration import BINS
 from squad_tf.layers.encoder import Convolution, SelfAttention, position_signal
 from squad_tf.layers.execution import Forms, using_forms
 from squad_tf.text.tokenizer import Tokenizer
+from squad_tf.text.word_rows import ROW_WIDTH
 from tests.helpers import assert_all_close, softmax
 
 TOKENS, WORDS, WIDTH = 5, 3, 4
@@ -72,8 +74,8 @@ def test_coattention(sentinels):
 
 def test_self_attention():
     layer = randomised(SelfAttention(heads=2), CONTEXT, PAIR[2])
-    parts = (layer.to_queries, layer.to_keys, layer.to_values)
-    heads = zip(*(np.hsplit(dense(part, C), 2) for part in parts), strict=True)
+    parts = np.hsplit(dense(layer.project, C), 3)
+    heads = zip(*(np.hsplit(part, 2) for part in parts), strict=True)
     attended = np.hstack([softmax(q @ k.T / np.sqrt(WIDTH / 2)) @ v for q, k, v in heads])
     assert_matches(layer(CONTEXT, PAIR[2]), dense(layer.merge, attended))
 
@@ -120,16 +122,40 @@ def test_the_written_out_lstm_gradient_equals_the_automatic_one():
     assert_all_close(gradients(Forms()), gradients(Forms(cudnn=True)), 1e-5)
 
 
+@pytest.mark.parametrize("kind", ["vectors", "characters"])
+def test_working_once_a_distinct_word_equals_working_on_every_token(kind):
+    words = np.random.default_rng(0).integers(0, 9, (5, ROW_WIDTH), dtype="int32")
+    rows = np.pad(words[[[0, 1, 0, 2], [3, 3, 4, 1]]], [(0, 0), (1, 1), (0, 0)])
+    table = np.vstack([np.zeros(WIDTH), noise(8, WIDTH)]).astype("float16")
+    layer = layers.WordVectors(table) if kind == "vectors" else layers.CharacterCNN(WIDTH)
+    with using_forms(PORTABLE):
+        once_a_word = layer(rows)
+    np.testing.assert_allclose(once_a_word, layer(rows), atol=1e-6)
+
+
+def test_channel_dropout_drops_whole_channels_and_examples_and_keeps_the_mean():
+    keras.utils.set_random_seed(0)
+    layer, ones = layers.ChannelDropout(0.25, skip_rate=0.5), np.ones((2000, 3, 20), "float32")
+    dropped = layer(ones, training=True).numpy()
+    assert (dropped == dropped[:, :1]).all() and dropped.mean() == pytest.approx(1, abs=0.06)
+    kept = dropped[dropped.any(axis=(1, 2))]
+    assert len(kept) == pytest.approx(1000, abs=70)
+    assert (kept == 0).mean() == pytest.approx(0.25, abs=0.02)
+    np.testing.assert_array_equal(layer(ones), ones)
+
+
 def test_layer_norm_and_position_signal():
     expected = (C - C.mean(1, keepdims=True)) / np.sqrt(C.var(1, keepdims=True) + 1e-5)
     assert_matches(layers.LayerNorm()(CONTEXT), expected)
     at_three = [np.sin(3), np.cos(3), np.sin(0.03), np.cos(0.03)]
-    np.testing.assert_allclose(position_signal(CONTEXT)[3], at_three, atol=1e-5)
+    np.testing.assert_allclose(position_signal(CONTEXT, WIDTH)[3], at_three, atol=1e-5)
 
 
 def test_stochastic_depth_rises_through_the_whole_stack():
     encoder = layers.Encoder(blocks=2, convolutions=2, kernel=3, heads=1, stochastic_depth=0.8)
-    assert [step.skip.rate for step in encoder.steps] == pytest.approx(np.arange(1, 9) / 10)
+    assert [step.dropout.examples.rate for step in encoder.steps] == pytest.approx(
+        np.arange(1, 9) / 10
+    )
 
 
 def test_the_dynamic_decoder_follows_its_equations_until_it_settles():

@@ -16,6 +16,7 @@ from squad_tf.cli.command import (
     print_json,
     refuse_to_overwrite,
 )
+from squad_tf.cli.startup import import_tensorflow
 from squad_tf.data import containers, predictions
 from squad_tf.data.examples import labelled
 from squad_tf.errors import SquadError
@@ -31,6 +32,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
 def _load(path: Path | str | None) -> "squad_tf.Reader":
     folder = reader_folder(path)  # A wrong path then fails before TensorFlow is imported.
+    import_tensorflow()
     return squad_tf.load(folder)
 
 

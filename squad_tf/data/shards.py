@@ -137,6 +137,7 @@ def parse_batches(
         return inputs, tf.ensure_shape(spans, [batch_size, 2]), weights
 
     options = tf.data.Options()
+    options.autotune.enabled = False  # Nothing here is tuned, and its thread can stall an exit.
     # Every worker sees the same batches and takes its own rows, so all share a bucket each step.
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     return records.map(parse).prefetch(4).with_options(options)

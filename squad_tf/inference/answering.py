@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 import tensorflow as tf
 
 from squad_tf.inference import decoding
+from squad_tf.inference.forms import PORTABLE
+from squad_tf.layers.execution import using_forms
 from squad_tf.text import settings as limits
 from squad_tf.text.settings import TextSettings
 from squad_tf.text.tokenizer import Tokenizer, Tokens
@@ -17,6 +19,8 @@ Network = Callable[[Mapping[str, tf.Tensor]], Mapping[str, tf.Tensor]]
 Results = dict[str, tf.Tensor]
 
 WINDOWS_AT_ONCE = 16  # Few enough to stay in a CPU's cache, which also bounds memory.
+# oneDNN generates code for each shape that it meets, which takes longer than an answer does.
+LENGTH_STEP = 16
 
 
 def _screen(texts: tf.Tensor, limit: int) -> tuple[tf.Tensor, tf.Tensor]:
@@ -29,8 +33,10 @@ def _screen(texts: tf.Tensor, limit: int) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def token_rows(tokens: Tokens, firsts: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    """Runs of tokens as a network's input, `[runs, 1 + longest, ROW_WIDTH]`."""
-    places = tf.range(tf.reduce_max(lengths))
+    """Runs of tokens as a network's input, `[runs, 1 + longest or more, ROW_WIDTH]`."""
+    longest = tf.reduce_max(lengths)
+    # With no token at all there is nothing to gather from, so then nothing is rounded up.
+    places = tf.range(tf.sign(longest) * (longest + -(1 + longest) % LENGTH_STEP))
     is_token = places < lengths[:, None]
     word_ids = tf.gather(tokens.word_ids, tf.where(is_token, firsts[:, None] + places, 0))
     rows = tf.gather(tokens.rows, word_ids) * tf.cast(is_token, tf.int32)[:, :, None]
@@ -66,14 +72,10 @@ def find_spans(
 
     def read(batch: tf.Tensor) -> decoding.Spans:
         owners, offsets, sizes, owned_from, owned_to = (tf.gather(f, batch) for f in windows[1:])
-        logits = network(
-            {
-                "context": token_rows(tokens, tf.gather(context_firsts, owners) + offsets, sizes),
-                "question": token_rows(
-                    tokens, tf.gather(question_firsts, owners), tf.gather(question_lengths, owners)
-                ),
-            }
-        )
+        context = token_rows(tokens, tf.gather(context_firsts, owners) + offsets, sizes)
+        asked = tf.gather(question_firsts, owners), tf.gather(question_lengths, owners)
+        with using_forms(PORTABLE):
+            logits = network({"context": context, "question": token_rows(tokens, *asked)})
         start, end = logits["start_logits"], logits["end_logits"]
         spans = decoding.best_in_windows(
             start, end, sizes, owned_from, owned_to, settings.max_answer, k

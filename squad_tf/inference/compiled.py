@@ -6,17 +6,32 @@ import keras
 import tensorflow as tf
 
 from squad_tf.inference.answering import WINDOWS_AT_ONCE, Network
-from squad_tf.layers.execution import Forms, using_forms
+from squad_tf.inference.forms import fastest_forms
+from squad_tf.layers.execution import using_forms
+from squad_tf.layers.recurrent import BiLSTM
+from squad_tf.models.network import has_layer, learned_weights
 from squad_tf.text import word_rows
 
 # XLA compiles once for each shape, so lengths are rounded up to multiples of these.
-_LENGTH_STEPS = {"context": 64, "question": 32}
+_LENGTH_STEPS = {"context": 32, "question": 32}
+
+_CHARACTERS_WORTH_COMPILING = 10_000_000
+_WEIGHTS_WORTH_COMPILING = 500_000
+
+
+def repays_compiling(network: keras.Model, characters: int) -> bool:
+    """XLA speeds up neither an LSTM nor a small network, and each shape takes it seconds."""
+    return (
+        characters > _CHARACTERS_WORTH_COMPILING
+        and not has_layer(network, BiLSTM)
+        and sum(w.numpy().size for w in learned_weights(network)) > _WEIGHTS_WORTH_COMPILING
+    )
 
 
 def compiled(network: keras.Model) -> Network:
     """Gives the logits that `network` does, with more padding after them."""
     rows = tf.TensorSpec([WINDOWS_AT_ONCE, None, word_rows.ROW_WIDTH], tf.int32)
-    forms = Forms(shifted_depthwise=not tf.config.list_logical_devices("GPU"))
+    forms = fastest_forms(xla=True)
 
     @tf.function(
         input_signature=[dict.fromkeys(_LENGTH_STEPS, rows)], autograph=False, jit_compile=True

@@ -11,6 +11,7 @@ from squad_tf import files, locations
 from squad_tf.errors import SquadError
 from squad_tf.inference import answering, warmup
 from squad_tf.inference.model_card import model_card
+from squad_tf.models.network import learned_weights
 from squad_tf.stored_reader import StoredReader
 from squad_tf.text.tokenizer import Tokenizer
 
@@ -44,7 +45,9 @@ def _archive(
     # Both signatures call this one traced function, so the network is stored once.
     @tf.function(input_signature=[*_SIGNATURE, tf.TensorSpec([], tf.int32)], autograph=False)
     def ranked(question: tf.Tensor, context: tf.Tensor, k: tf.Tensor) -> answering.Results:
-        spans = answering.find_spans(network, tokenizer, stored.settings, question, context, k)
+        # As constants, weights are laid out for their kernels once, and not at every request.
+        with keras.StatelessScope(list(zip(learned_weights(network), stored.weights, strict=True))):
+            spans = answering.find_spans(network, tokenizer, stored.settings, question, context, k)
         results = answering.decide(spans, tf.constant(stored.threshold, tf.float32))
         readable = tf.where(spans["status"] == "ok", context, "")[:, None]
         start, length = results["start"], results["end"] - results["start"]

@@ -15,7 +15,7 @@ from squad_tf.errors import SquadError
 from squad_tf.evaluation.thresholds import Guess
 from squad_tf.files import PathLike
 from squad_tf.inference import answering, export
-from squad_tf.inference.compiled import compiled
+from squad_tf.inference.compiled import compiled, repays_compiling
 from squad_tf.models import network as networks
 from squad_tf.models.catalogue import Blueprint
 from squad_tf.stored_reader import StoredReader
@@ -25,7 +25,6 @@ from squad_tf.text.tokenizer import Tokenizer, encodable
 MAX_TOP_K = 1000
 
 _CHARACTERS_AT_ONCE = 2_000_000
-_CHARACTERS_FOR_XLA = 20_000_000
 _SIGNATURE = [tf.TensorSpec([None], tf.string)] * 2 + [tf.TensorSpec([], tf.int32)]
 
 
@@ -44,7 +43,8 @@ class Reader:
     """A trained network with its text handling. Get one from `squad_tf.load`.
 
     `mode` changes only the speed. "graph" is traced once, for any length. "xla" also compiles a few
-    shapes, and "auto" takes it for a large job. "eager" suits a process with one short question.
+    shapes, and "auto" takes it for a large QANet on a large job. "eager" suits a process with one
+    short question.
     """
 
     def __init__(self, stored: StoredReader) -> None:
@@ -145,7 +145,7 @@ class Reader:
     def _finder(self, characters: int) -> Callable[..., answering.Results]:
         mode = self.mode
         if mode == "auto":
-            mode = "xla" if characters > _CHARACTERS_FOR_XLA else "graph"
+            mode = "xla" if repays_compiling(self.network, characters) else "graph"
         if mode not in self._finders:
             network = compiled(self.network) if mode == "xla" else self.network
             find = functools.partial(answering.find_spans, network, self.tokenizer, self.settings)

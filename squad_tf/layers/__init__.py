@@ -2,6 +2,8 @@
 
 from squad_tf.layers.attention import Coattention, ContextQueryAttention
 from squad_tf.layers.calibration import Calibration
+from squad_tf.layers.dense import Dense
+from squad_tf.layers.dropout import ChannelDropout
 from squad_tf.layers.dynamic_decoder import DynamicDecoder
 from squad_tf.layers.embeddings import CharacterCNN, Highway, WordShapes, WordVectors
 from squad_tf.layers.encoder import Encoder, LayerNorm
@@ -13,9 +15,11 @@ from squad_tf.layers.recurrent import BiLSTM
 __all__ = [
     "BiLSTM",
     "Calibration",
+    "ChannelDropout",
     "CharacterCNN",
     "Coattention",
     "ContextQueryAttention",
+    "Dense",
     "DynamicDecoder",
     "Encoder",
     "Highway",

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from squad_tf.layers.dense import Dense
 from squad_tf.layers.masks import Tensor, masked_softmax
 
 
@@ -68,7 +69,7 @@ class Coattention(keras.layers.Layer):
 
     def build(self, context_shape: tuple, question_shape: tuple) -> None:
         width = context_shape[-1]
-        self.projection = keras.layers.Dense(width, "tanh")
+        self.projection = Dense(width, "tanh")
         self.projection.build(question_shape)
         if self.with_sentinels:
             self.sentinels = self.add_weight(

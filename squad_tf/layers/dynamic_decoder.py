@@ -8,6 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from squad_tf.layers.dense import Dense
 from squad_tf.layers.masks import NEGLIGIBLE, Tensor
 
 
@@ -17,12 +18,12 @@ class HighwayMaxout(keras.layers.Layer):
     def __init__(self, width: int, pool: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.width, self.pool = width, pool
-        self.summary = keras.layers.Dense(width, "tanh", use_bias=False)
+        self.summary = Dense(width, "tanh", use_bias=False)
         # The first layer reads [token; summary]. Its token half is the same in every round.
-        self.first_from_tokens = keras.layers.Dense(width * pool)
-        self.first_from_summary = keras.layers.Dense(width * pool, use_bias=False)
-        self.second = keras.layers.Dense(width * pool)
-        self.last = keras.layers.Dense(pool)
+        self.first_from_tokens = Dense(width * pool)
+        self.first_from_summary = Dense(width * pool, use_bias=False)
+        self.second = Dense(width * pool)
+        self.last = Dense(pool)
 
     def build(self, tokens_shape: tuple) -> None:
         self.summary.build((None, self.width + 2 * tokens_shape[-1]))

@@ -1,13 +1,26 @@
 """From word rows to vectors: frozen word vectors, a character CNN and highway layers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from squad_tf.layers.dense import Dense
+from squad_tf.layers.execution import current_forms
 from squad_tf.layers.masks import Tensor, positions
 from squad_tf.text import word_rows
+
+
+def _for_each_word(function: Callable[[Tensor], Tensor], ids: Tensor) -> Tensor:
+    """Maps `[B, T, N]` to `[B, T, D]` by a function from `[words, N]` to `[words, D]`."""
+    flat, shape = ops.reshape(ids, (-1, ids.shape[-1])), ops.shape(ids)[:2]
+    if distinct_rows := current_forms().distinct_rows:
+        words, places = distinct_rows(flat)
+        return ops.take(function(words), ops.reshape(places, shape), axis=0)
+    results = function(flat)
+    return ops.reshape(results, (*shape, results.shape[-1]))
 
 
 class WordVectors(keras.layers.Layer):
@@ -25,14 +38,19 @@ class WordVectors(keras.layers.Layer):
         )
 
     def call(self, rows: Tensor) -> Tensor:
-        # One gather a column: XLA fuses these, but writes out a [B, T, pieces, E] gather whole.
-        total: Tensor = 0
-        for column in range(word_rows.PIECES.start, word_rows.PIECES.stop):
-            total += ops.cast(ops.take(self.table, rows[:, :, column], axis=0), "float32")
-        # These totals are zero already, but the select stops XLA from splitting that fusion up.
-        total = ops.where(rows[:, :, word_rows.PIECES][:, :, :1] > 0, total, 0.0)
+        return _for_each_word(self._vectors, rows[:, :, word_rows.PIECES])  # [B, T, E]
+
+    def _vectors(self, pieces: Tensor) -> Tensor:
+        if current_forms().distinct_rows:
+            total = ops.sum(ops.cast(ops.take(self.table, pieces, axis=0), "float32"), axis=1)
+        else:
+            # XLA fuses one gather a column, but writes out a [words, pieces, E] gather whole.
+            columns = [ops.take(self.table, ids, axis=0) for ids in ops.unstack(pieces, axis=1)]
+            total = sum(ops.cast(column, "float32") for column in columns)
+            # These totals are zero already, but the select stops XLA from splitting the fusion up.
+            total = ops.where(pieces[:, :1] > 0, total, 0.0)
         scale = ops.rsqrt(ops.sum(total * total, axis=-1, keepdims=True) + 1e-12)
-        return ops.cast(total * scale, self.compute_dtype)  # [B, T, E]
+        return ops.cast(total * scale, self.compute_dtype)
 
     def compute_output_shape(self, rows_shape: tuple) -> tuple:
         return (*rows_shape[:2], self.table.shape[1])
@@ -67,19 +85,22 @@ class CharacterCNN(keras.layers.Layer):
         self.characters = keras.layers.Embedding(
             word_rows.CHARACTER_IDS, character_width, embeddings_initializer="glorot_normal"
         )
-        self.filters = keras.layers.Dense(width)
+        self.filters = Dense(width)
 
     def build(self, rows_shape: tuple) -> None:
         self.characters.build(rows_shape)
         self.filters.build((None, self.kernel * self.characters.output_dim))
 
     def call(self, rows: Tensor) -> Tensor:
-        characters = self.characters(rows[:, :, word_rows.CHARACTERS])  # [B, T, L, C]
+        return _for_each_word(self._convolve, rows[:, :, word_rows.CHARACTERS])
+
+    def _convolve(self, ids: Tensor) -> Tensor:
+        characters = self.characters(ids)  # [words, L, C]
         # The convolution as one matrix product, which every device and compiler runs well.
         places = word_rows.MAX_CHARACTERS - self.kernel + 1
-        shifted = [characters[:, :, shift : shift + places] for shift in range(self.kernel)]
-        responses = self.filters(ops.concatenate(shifted, axis=-1))  # [B, T, places, D]
-        return ops.relu(ops.max(responses, axis=2))
+        shifted = [characters[:, shift : shift + places] for shift in range(self.kernel)]
+        responses = self.filters(ops.concatenate(shifted, axis=-1))  # [words, places, D]
+        return ops.relu(ops.max(responses, axis=1))
 
     def compute_output_shape(self, rows_shape: tuple) -> tuple:
         return (*rows_shape[:2], self.filters.units)
@@ -89,10 +110,8 @@ class Highway(keras.layers.Layer):
     """A gated mix of the input and a transform of it (Srivastava et al. 2015)."""
 
     def build(self, shape: tuple) -> None:
-        self.gate = keras.layers.Dense(
-            shape[-1], "sigmoid", bias_initializer=keras.initializers.Constant(-1.0)
-        )
-        self.transform = keras.layers.Dense(shape[-1], "relu")
+        self.gate = Dense(shape[-1], "sigmoid", bias_initializer=keras.initializers.Constant(-1.0))
+        self.transform = Dense(shape[-1], "relu")
         self.gate.build(shape)
         self.transform.build(shape)
 

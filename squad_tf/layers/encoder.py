@@ -9,13 +9,14 @@ import keras
 import numpy as np
 from keras import ops
 
+from squad_tf.layers.dense import Dense
+from squad_tf.layers.dropout import ChannelDropout
 from squad_tf.layers.execution import current_forms
 from squad_tf.layers.masks import Tensor, masked_softmax, positions
 
 
-def position_signal(sequence: Tensor) -> Tensor:
+def position_signal(sequence: Tensor, width: int) -> Tensor:
     """Sines and cosines of each position at geometrically spaced rates, `[T, D]`."""
-    width = sequence.shape[-1]
     rates = 1e-4 ** (np.arange(width) // 2 * 2 / width)
     phases = np.arange(width) % 2 * np.pi / 2  # A cosine is a sine a quarter turn on.
     angles = positions(sequence)[:, None] * rates.astype("float32") + phases.astype("float32")
@@ -50,9 +51,9 @@ class Sublayer(keras.layers.Layer):
         return x_shape
 
     @staticmethod
-    def dense(inputs: int, outputs: int, activation: str | None = None) -> keras.layers.Dense:
+    def dense(inputs: int, outputs: int, activation: str | None = None) -> Dense:
         """A built dense layer."""
-        layer = keras.layers.Dense(outputs, activation)
+        layer = Dense(outputs, activation)
         layer.build((None, inputs))
         return layer
 
@@ -98,22 +99,16 @@ class SelfAttention(Sublayer):
         self.heads = heads
 
     def build(self, x_shape: tuple) -> None:
-        self.to_queries, self.to_keys, self.to_values, self.merge = (
-            self.dense(x_shape[-1], x_shape[-1]) for _ in range(4)
-        )
+        self.project = self.dense(x_shape[-1], 3 * x_shape[-1])  # To queries, keys and values.
+        self.merge = self.dense(x_shape[-1], x_shape[-1])
 
     def call(self, x: Tensor, token_mask: Tensor) -> Tensor:
-        batch, tokens, width = ops.shape(x)
+        batch, tokens, width = *ops.shape(token_mask), x.shape[-1]
         head_width = width // self.heads
-
-        def by_head(projection: Tensor, axes: tuple[int, ...]) -> Tensor:
-            split = ops.reshape(projection, (batch, tokens, self.heads, head_width))
-            return ops.transpose(split, axes)
-
-        queries = by_head(self.to_queries(x) * head_width**-0.5, (0, 2, 1, 3))  # [B, H, T, K]
-        keys = by_head(self.to_keys(x), (0, 2, 3, 1))  # [B, H, K, T]
-        values = by_head(self.to_values(x), (0, 2, 1, 3))  # [B, H, T, K]
-        weights = masked_softmax(ops.matmul(queries, keys), token_mask[:, None, None, :])
+        parts = ops.reshape(self.project(x), (batch, tokens, 3, self.heads, head_width))
+        queries, keys, values = ops.unstack(ops.transpose(parts, (2, 0, 3, 1, 4)))  # [B, H, T, K]
+        scores = ops.matmul(queries * head_width**-0.5, ops.swapaxes(keys, 2, 3))  # [B, H, T, T]
+        weights = masked_softmax(scores, token_mask[:, None, None, :])
         attended = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))  # [B, T, H, K]
         return self.merge(ops.reshape(attended, (batch, tokens, width)))
 
@@ -135,15 +130,13 @@ class Residual(Sublayer):
     def __init__(self, sublayer: Sublayer, dropout: float, skip_rate: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.sublayer = sublayer
-        self.dropout = keras.layers.SpatialDropout1D(dropout)
-        self.skip = keras.layers.Dropout(skip_rate, noise_shape=(None, 1, 1))
+        self.dropout = ChannelDropout(dropout, skip_rate)
 
     def build(self, x_shape: tuple) -> None:
         self.sublayer.build(x_shape)
 
     def call(self, x: Tensor, token_mask: Tensor, training: bool = False) -> Tensor:
-        change = self.dropout(self.sublayer(layer_norm(x), token_mask), training=training)
-        return x + self.skip(change, training=training)
+        return x + self.dropout(self.sublayer(layer_norm(x), token_mask), training=training)
 
 
 class Encoder(Sublayer):
@@ -177,7 +170,7 @@ class Encoder(Sublayer):
             step.build(x_shape)
 
     def call(self, x: Tensor, token_mask: Tensor, training: bool = False) -> Tensor:
-        signal = position_signal(x)
+        signal = position_signal(token_mask, x.shape[-1])  # The same tensor for every pass.
         for index, step in enumerate(self.steps):
             if index % self.block_size == 0:
                 x += signal

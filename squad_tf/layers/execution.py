@@ -3,17 +3,22 @@
 import contextlib
 import contextvars
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from squad_tf.layers.masks import Tensor
 
 
 @dataclasses.dataclass(frozen=True)
 class Forms:
-    """The defaults suit a SavedModel on a CPU with XLA off."""
+    """The defaults are the plain forms, which run on any back end and device."""
 
     # XLA's own depthwise convolution is many times slower on a CPU than shifted products.
     shifted_depthwise: bool = False
     # cuDNN's LSTM is the fastest on a GPU, but neither XLA nor a CPU server can run it.
     cudnn: bool = False
+    # Gives a matrix's distinct rows, and where each row is among them. What depends on one word
+    # alone is then worked out once a word. XLA cannot, since it must know every shape beforehand.
+    distinct_rows: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
 
 
 _FORMS = contextvars.ContextVar("forms", default=Forms())  # noqa: B039 (Forms is frozen)

@@ -1,9 +1,9 @@
-"""The sequential part of an LSTM, for both directions at once, with its gradient written out.
+"""The sequential part of an LSTM, with its gradient written out.
 
 Automatic differentiation would add to the recurrent kernel's gradient at every step. Here that is
-one large product after the loop, and XLA gets loops of a size that it knows.
+one large product after the loop.
 
-Axes: T time, 2 directions, B batch, U units. Gates are in Keras's order.
+Axes: T time, B batch, U units. Gates are in Keras's order.
 """
 
 from collections.abc import Callable
@@ -15,70 +15,75 @@ from squad_tf.layers.masks import Tensor
 Pair = tuple[Tensor, Tensor]
 
 
+def _scan(step: Callable, state: tuple, like: Tensor, reverse: bool) -> tuple[Tensor, ...]:
+    """Every state that `step(state, time)` passes through. Given times, a step copies nothing."""
+    times = ops.arange(ops.shape(like)[0], dtype="int32")
+    return ops.scan(lambda state, time: (step(state, time),) * 2, state, times, reverse=reverse)[1]
+
+
 def _activate(gates: Tensor) -> tuple[Tensor, ...]:
     write, keep, candidate, read = ops.split(gates, 4, axis=-1)
     return ops.sigmoid(write), ops.sigmoid(keep), ops.tanh(candidate), ops.sigmoid(read)
 
 
-def _forward(from_input: Tensor, recurrent: Tensor, keep_gates: bool) -> tuple[Tensor, ...]:
-    """Every step's output and cell `[T, 2, B, U]` and, if wanted, its gates before activation."""
+def _forward(from_input: Tensor, recurrent: Tensor, reverse: bool, keep_gates: bool) -> tuple:
+    """Every step's output and cell `[T, B, U]` and, if wanted, its gates before activation."""
 
-    def step(state: tuple[Tensor, ...], inputs: Tensor) -> tuple[tuple, tuple]:
-        gates = inputs + ops.matmul(state[0], recurrent)
+    def step(state: tuple[Tensor, ...], time: Tensor) -> tuple[Tensor, ...]:
+        gates = ops.matmul(state[0], recurrent) + from_input[time]
         write, keep, candidate, read = _activate(gates)
         cell = keep * state[1] + write * candidate
-        state = (read * ops.tanh(cell), cell, gates)[: len(state)]
-        return state, state
+        return (read * ops.tanh(cell), cell, gates)[: len(state)]
 
     no_gates = ops.zeros_like(from_input[0])
-    zeros = no_gates[:, :, : recurrent.shape[1]]
-    return ops.scan(step, (zeros, zeros, no_gates)[: 2 + keep_gates], from_input)[1]
+    zeros = no_gates[:, : recurrent.shape[0]]
+    return _scan(step, (zeros, zeros, no_gates)[: 2 + keep_gates], from_input, reverse)
 
 
-def _one_step_earlier(sequence: Tensor) -> Tensor:
-    return ops.concatenate([ops.zeros_like(sequence[:1]), sequence[:-1]], axis=0)
+def _one_step_earlier(sequence: Tensor, reverse: bool) -> Tensor:
+    zeros = ops.zeros_like(sequence[:1])
+    return ops.concatenate([sequence[1:], zeros] if reverse else [zeros, sequence[:-1]], axis=0)
 
 
-def _gate_gradients(upstream: Tensor, cells: Tensor, gates: Tensor, recurrent: Tensor) -> Tensor:
-    """Backpropagation through time, `[T, 2, B, 4U]`."""
-    units, transposed = recurrent.shape[1], ops.swapaxes(recurrent, 1, 2)
+def _gate_gradients(
+    upstream: Tensor, cells: Tensor, gates: Tensor, recurrent: Tensor, reverse: bool
+) -> Tensor:
+    """Backpropagation through time, `[T, B, 4U]`."""
+    transposed, earlier_cells = ops.transpose(recurrent), _one_step_earlier(cells, reverse)
 
-    def step(later: Pair, saved: Tensor) -> tuple[Pair, Pair]:
-        d_output, cell, earlier_cell, gates = ops.split(saved, [units, 2 * units, 3 * units], -1)
-        write, keep, candidate, read = _activate(gates)
-        squashed = ops.tanh(cell)
-        d_output += ops.matmul(later[0], transposed)
+    def step(later: Pair, time: Tensor) -> Pair:
+        write, keep, candidate, read = _activate(gates[time])
+        squashed = ops.tanh(cells[time])
+        d_output = ops.matmul(later[0], transposed) + upstream[time]
         d_cell = later[1] + d_output * read * (1 - squashed * squashed)
+        d_written, d_earlier_cell = d_cell * write, d_cell * keep
         d_gates = [
-            d_cell * candidate * write * (1 - write),
-            d_cell * earlier_cell * keep * (1 - keep),
-            d_cell * write * (1 - candidate * candidate),
-            d_output * squashed * read * (1 - read),
+            d_written * candidate * (1 - write),
+            d_earlier_cell * earlier_cells[time] * (1 - keep),
+            d_written * (1 - candidate * candidate),
+            d_output * read * squashed * (1 - read),
         ]
-        state = ops.concatenate(d_gates, axis=-1), d_cell * keep
-        return state, state
+        return ops.concatenate(d_gates, axis=-1), d_earlier_cell
 
-    start = ops.zeros_like(gates[0]), ops.zeros_like(cells[0])
-    # As one tensor: on TensorFlow, Keras cannot scan over several whose length is unknown.
-    saved = ops.concatenate([upstream, cells, _one_step_earlier(cells), gates], axis=-1)
-    return ops.scan(step, start, saved, reverse=True)[1][0]
+    return _scan(step, (ops.zeros_like(gates[0]), ops.zeros_like(cells[0])), gates, not reverse)[0]
 
 
-@ops.custom_gradient
-def _with_gradient(from_input: Tensor, recurrent: Tensor) -> tuple[Tensor, Callable]:
-    outputs, cells, gates = _forward(from_input, recurrent, keep_gates=True)
+def run_lstm(from_input: Tensor, recurrent: Tensor, reverse: bool, training: bool) -> Tensor:
+    """The input's share of the gates `[T, B, 4U]` and the kernel `[U, 4U]` to `[T, B, U]`."""
+    if not training:
+        return _forward(from_input, recurrent, reverse, keep_gates=False)[0]
+    units = recurrent.shape[0]
 
-    def gradient(*args: Tensor, upstream: Tensor = None) -> Pair:
-        d_gates = _gate_gradients(
-            args[0] if upstream is None else upstream, cells, gates, recurrent
-        )
-        return d_gates, ops.einsum("tdbu,tdbg->dug", _one_step_earlier(outputs), d_gates)
+    @ops.custom_gradient
+    def with_gradient(from_input: Tensor, recurrent: Tensor) -> tuple[Tensor, Callable]:
+        outputs, cells, gates = _forward(from_input, recurrent, reverse, keep_gates=True)
 
-    return outputs, gradient
+        def gradient(*args: Tensor, upstream: Tensor = None) -> Pair:
+            upstream = args[0] if upstream is None else upstream  # Back ends pass it differently.
+            d_gates = _gate_gradients(upstream, cells, gates, recurrent, reverse)
+            earlier = ops.reshape(_one_step_earlier(outputs, reverse), (-1, units))  # [T * B, U]
+            return d_gates, ops.transpose(earlier) @ ops.reshape(d_gates, (-1, 4 * units))
 
+        return outputs, gradient
 
-def run_lstm(from_input: Tensor, recurrent: Tensor, training: bool) -> Tensor:
-    """The input's share of the gates `[T, 2, B, 4U]` and kernels `[2, U, 4U]` to `[T, 2, B, U]`."""
-    if training:
-        return _with_gradient(from_input, recurrent)
-    return _forward(from_input, recurrent, keep_gates=False)[0]
+    return with_gradient(from_input, recurrent)

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from squad_tf.layers.dense import Dense
 from squad_tf.layers.masks import Tensor, masked_softmax, positions
 from squad_tf.text import word_rows
 
@@ -44,7 +45,7 @@ class MatchFeatures(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         # Learns which words matter, as inverse document frequency would tell.
-        self.importance = keras.layers.Dense(1, kernel_initializer="zeros", dtype="float32")
+        self.importance = Dense(1, kernel_initializer="zeros", dtype="float32")
         self.bias_weights = self.add_weight(name="bias_weights", shape=(3,), initializer="ones")
 
     def build(self, context_shape: tuple, question_vectors_shape: tuple) -> None:
@@ -63,11 +64,8 @@ class MatchFeatures(keras.layers.Layer):
         distance = positions(context)[:, None] - positions(context)[None, :]  # [T, T]
         closeness = ops.exp(-ops.abs(distance) / _NEARBY_TOKENS)
         sentence = _same_sentence(context)
-        neighbourhoods = (
-            sentence,
-            sentence * (closeness * ops.cast(distance > 0, "float32")),
-            sentence * (closeness * ops.cast(distance < 0, "float32")),
-        )
+        before = sentence * (closeness * ops.cast(distance > 0, "float32"))
+        neighbourhoods = sentence, before, ops.swapaxes(before, 1, 2)
         nearby = [ops.minimum(ops.matmul(weights, hit), 1.0) for weights in neighbourhoods]
         anywhere = ops.max(hit, axis=1, keepdims=True)  # [B, 1, Q]
 

@@ -1,10 +1,11 @@
-"""A bidirectional LSTM that runs both directions in one loop."""
+"""A bidirectional LSTM whose loops hold nothing but the recurrence."""
 
 from typing import Any
 
 import keras
 from keras import ops
 
+from squad_tf.layers.dropout import ChannelDropout
 from squad_tf.layers.execution import current_forms
 from squad_tf.layers.lstm_loop import run_lstm
 from squad_tf.layers.masks import Tensor
@@ -22,7 +23,7 @@ class BiLSTM(keras.layers.Layer):
         ]
         for lstm in self.directions:
             lstm.supports_masking = True  # Or Keras warns of a lost mask, though it honours it.
-        self.dropout = keras.layers.SpatialDropout1D(dropout)
+        self.dropout = ChannelDropout(dropout)
 
     def build(self, x_shape: tuple) -> None:
         for lstm in self.directions:
@@ -32,27 +33,25 @@ class BiLSTM(keras.layers.Layer):
         if current_forms().cudnn:
             # The slot is never masked, so cuDNN never gets the empty row that it rejects.
             forward, backward = (lstm(x, mask=token_mask > 0) for lstm in self.directions)
+            both = ops.concatenate([forward, ops.flip(backward, axis=1)], axis=-1)
         else:
-            forward, backward = self._fused(x, token_mask, training)
-        both = ops.concatenate([forward, ops.flip(backward, axis=1)], axis=-1)
+            both = self._looped(x, token_mask, training)
         return self.dropout(both * token_mask[:, :, None], training=training)
 
-    def _fused(self, x: Tensor, token_mask: Tensor, training: bool) -> tuple[Tensor, Tensor]:
-        cells = [lstm.cell for lstm in self.directions]
-        x, mask = ops.swapaxes(x, 0, 1), ops.transpose(token_mask)[:, :, None]  # Time first.
-        # The input's share of the gates is one large product, outside the loop. Zero gates leave
-        # a zero state at zero, so the backward direction passes through padding unchanged.
-        from_input = [
-            (ops.matmul(way, self._cast(cell.kernel)) + self._cast(cell.bias)) * way_mask
-            for cell, way, way_mask in zip(
-                cells, (x, ops.flip(x, axis=0)), (mask, ops.flip(mask, axis=0)), strict=True
-            )
-        ]
-        gates = ops.stack(from_input, axis=1)  # [T, 2, B, 4U]
-        recurrent = ops.stack([self._cast(cell.recurrent_kernel) for cell in cells])  # [2, U, 4U]
-        outputs = run_lstm(gates, recurrent, training)
-        forward, backward = ops.unstack(ops.transpose(outputs, (1, 2, 0, 3)), num=2)  # [B, T, U]
-        return forward, backward
+    def _looped(self, x: Tensor, token_mask: Tensor, training: bool) -> Tensor:
+        batch, tokens, width = ops.shape(x)
+        mask = token_mask[:, :, None]
+        # The mask's column carries the bias. Padding then gets zero gates, which leave a zero
+        # state at zero, so the backward direction passes through it unchanged.
+        x = ops.swapaxes(ops.concatenate([x * mask, mask], axis=-1), 0, 1)  # [T, B, D + 1]
+        outputs = []
+        for lstm in self.directions:
+            kernel, recurrent, bias = map(self._cast, lstm.cell.weights)
+            # The input's share of the gates is one large product, outside the loop.
+            from_input = ops.reshape(x, (-1, width + 1)) @ ops.concatenate([kernel, bias[None]])
+            from_input = ops.reshape(from_input, (tokens, batch, 4 * self.units))
+            outputs.append(run_lstm(from_input, recurrent, lstm.go_backwards, training))
+        return ops.swapaxes(ops.concatenate(outputs, axis=-1), 0, 1)
 
     def _cast(self, weight: keras.Variable) -> Tensor:
         return ops.cast(weight, self.compute_dtype)

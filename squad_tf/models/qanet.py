@@ -58,7 +58,7 @@ def _encode_and_attend(inputs: Inputs, config: QANetConfig, attention: keras.Lay
 
 
 def _model_and_point(attended: Tensor, inputs: Inputs, config: QANetConfig) -> Outputs:
-    x = keras.layers.Dense(config.width)(keras.layers.SpatialDropout1D(config.dropout)(attended))
+    x = layers.Dense(config.width)(layers.ChannelDropout(config.dropout)(attended))
     encoder = _encoder(config, config.blocks, config.convolutions, config.kernel)
     m0 = encoder(x, inputs.context_mask)  # [B, T, D]: three passes with the same weights
     m1 = encoder(m0, inputs.context_mask)

@@ -64,8 +64,8 @@ def embed(inputs: Inputs, config: Config) -> Embedded:
     """Projects word vectors, characters and match features to one width; two highway layers."""
     rows = inputs.context, inputs.question
     vectors = [inputs.word_vectors(side) for side in rows]
-    project = keras.layers.Dense(config.width, use_bias=False)
-    dropout = keras.layers.SpatialDropout1D(config.dropout)
+    project = layers.Dense(config.width, use_bias=False)
+    dropout = layers.ChannelDropout(config.dropout)
     words = [_UNIT_VECTOR_GAIN * project(dropout(side)) for side in vectors]
 
     shapes = layers.WordShapes(with_shapes=config.match_features)
@@ -83,7 +83,7 @@ def embed(inputs: Inputs, config: Config) -> Embedded:
     highways = layers.Highway(), layers.Highway()
     embedded = []
     for word, extra in zip(words, extras, strict=True):
-        x = word + keras.layers.Dense(config.width)(keras.layers.Concatenate()(extra))
+        x = word + layers.Dense(config.width)(keras.layers.Concatenate()(extra))
         embedded.append(highways[1](highways[0](x)))
     return Embedded(embedded[0], embedded[1], bias)
 

@@ -13,8 +13,9 @@ import tensorflow as tf
 from squad_tf import layers
 from squad_tf.errors import SquadError
 from squad_tf.files import PathLike
+from squad_tf.inference.forms import fastest_forms
 from squad_tf.inference.reader import Reader
-from squad_tf.layers.execution import Forms, using_forms
+from squad_tf.layers.execution import using_forms
 from squad_tf.models import network as networks
 from squad_tf.models.catalogue import Blueprint
 from squad_tf.stored_reader import StoredReader
@@ -104,11 +105,11 @@ class ReaderModel(keras.Model):
             raise SquadError("To accumulate gradients, use compile(accumulation=N), with N >= 1.")
         # XLA cannot compile the exchange between replicas, so Keras must not compile the step.
         super().compile(optimizer=optimizer, jit_compile=False, **kwargs)
-        on_gpu = bool(tf.config.list_logical_devices("GPU"))
         if jit_compile == "auto":
-            jit_compile = not (on_gpu and networks.has_layer(self.network, layers.BiLSTM))
+            # Under XLA an LSTM is slower on a CPU, and cannot use cuDNN on a GPU.
+            jit_compile = not networks.has_layer(self.network, layers.BiLSTM)
         self.uses_xla = bool(jit_compile) and not self.run_eagerly
-        self.forms = Forms(self.uses_xla and not on_gpu, cudnn=on_gpu and not self.uses_xla)
+        self.forms = fastest_forms(self.uses_xla)
         self.accumulation = accumulation
         with self.distribute_strategy.scope():
             if not self.optimizer.built:
