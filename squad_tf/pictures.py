@@ -40,7 +40,9 @@ def attention_map(reader: Reader, question: str, context: str) -> Figure:
             raise SquadError(f"To be drawn, the {name} must have 1 to {_MOST_TOKENS} tokens.")
         rows[name] = token_rows(tokens, tokens.splits[:1], tokens.splits[1:])
     encoded, asked, _, _, *bias = keras.Model(reader.network.input, attention.input)(rows)
-    weights = tf.nn.softmax(attention.scores(encoded, asked, *bias)[0], axis=0)[1:, 1:]  # [T, Q]
+    scores = attention.scores(encoded, asked, *bias)[0]  # [T, Q], with padding
+    scores = scores[: 1 + len(words["context"]), 1 : 1 + len(words["question"])]
+    weights = tf.nn.softmax(scores, axis=0)[1:]  # The no-answer slot takes its share, undrawn.
 
     size = 2 + 0.22 * len(words["context"]), 1.5 + 0.25 * len(words["question"])
     figure = Figure(figsize=size, layout="constrained")

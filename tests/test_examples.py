@@ -141,3 +141,19 @@ def test_a_marked_passage_escapes_the_users_text():
 
     marked = marked_passage("<b> & <i>", squad_tf.Answer("<i>", 6, 9, 1.0, 0.0))
     assert marked.endswith(">&lt;b&gt; &amp; <mark>&lt;i&gt;</mark></p>")
+
+
+def test_an_attention_map_has_a_cell_for_each_pair_of_words_whatever_the_padding(
+    shipped, monkeypatch
+):
+    from squad_tf.inference import answering
+    from squad_tf.pictures import attention_map
+
+    def cells():
+        figure = attention_map(shipped, "When does the ferry leave?", "Our ferry sails at 9 daily.")
+        return figure.axes[0].images[0].get_array()
+
+    padded = cells()
+    monkeypatch.setattr(answering, "LENGTH_STEP", 1)
+    assert padded.shape == (6, 7) and abs(padded - cells()).max() < 1e-5
+    assert padded[3].argmax() == 1  # "ferry" looks at "ferry".

@@ -103,7 +103,7 @@ class SelfAttention(Sublayer):
         self.merge = self.dense(x_shape[-1], x_shape[-1])
 
     def call(self, x: Tensor, token_mask: Tensor) -> Tensor:
-        batch, tokens, width = *ops.shape(token_mask), x.shape[-1]
+        (batch, tokens), width = ops.shape(token_mask), x.shape[-1]
         head_width = width // self.heads
         parts = ops.reshape(self.project(x), (batch, tokens, 3, self.heads, head_width))
         queries, keys, values = ops.unstack(ops.transpose(parts, (2, 0, 3, 1, 4)))  # [B, H, T, K]
