@@ -1,112 +1,144 @@
-"""One measurement of squad-tf a process: python benchmarks/measures.py NAME ARGUMENT..."""
+"""squad-tf's contenders for `run.py`: python benchmarks/measures.py NAME ARGUMENT..."""
 
-import json
-import resource
-import statistics
+import contextlib
+import math
 import sys
-import time
-from collections.abc import Callable, Iterable
 from typing import Any
+from unittest import mock
+
+import keras
+import tensorflow as tf
+from rounds import Figures, Round, median_ms, sample, seconds, serve
+from tensorflow.python.framework import op_callbacks
 
 import squad_tf
-
-Figures = dict[str, float]
+from squad_tf.layers import encoder
+from squad_tf.models import Blueprint
+from squad_tf.text.word_rows import ROW_WIDTH
 
 BATCH_SIZE = 32
-SINGLE_QUESTIONS = 200
+SINGLE_QUESTIONS = 100
+# Mean tokens in a SQuAD passage and question, for counting the work that is not padding.
+TRAIN_TOKENS, DEV_TOKENS, QUESTION_TOKENS = 144, 159, 12
 
 
-def seconds(work: Callable[..., Any], *arguments: Any) -> float:
-    """How long one call takes."""
-    began = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - began
+class StockConvolution(encoder.Sublayer):
+    """Keras's own separable convolution, in the place of ours."""
+
+    def __init__(self, kernel: int, separable: bool) -> None:
+        super().__init__()
+        self.kernel = kernel
+
+    def build(self, x_shape: tuple) -> None:
+        self.stock = keras.layers.SeparableConv1D(
+            x_shape[-1], self.kernel, padding="same", activation="relu"
+        )
+        self.stock.build(x_shape)
+
+    def call(self, x: tf.Tensor, token_mask: tf.Tensor) -> tf.Tensor:
+        return self.stock(x * token_mask[:, :, None])
 
 
-def median_ms(work: Callable[[Any], Any], items: Iterable[Any]) -> float:
-    """The median time of a call for each item."""
-    return 1000 * statistics.median(seconds(work, item) for item in items)
+def gigaflops(network: keras.Model, tokens: int) -> float:
+    """The matrix products of one forward pass, counted as they run."""
+    counts = []
+
+    def count(kind: str, inputs: list, attributes: Any, outputs: list, **_: Any) -> None:
+        if "MatMul" in kind:
+            counts.append(2 * math.prod(outputs[0].shape) * inputs[0].shape[-1])
+
+    lengths = {"context": tokens, "question": QUESTION_TOKENS}
+    op_callbacks.add_op_callback(count)
+    network({side: tf.ones([1, n, ROW_WIDTH], tf.int32) for side, n in lengths.items()})
+    op_callbacks.remove_op_callback(count)
+    return sum(counts) / 1e9
 
 
-def spread_sample(path: str, count: int) -> list[squad_tf.Example]:
-    """Questions from all over a file."""
-    examples = squad_tf.read_examples(path)
-    return examples[:: max(len(examples) // count, 1)][:count]
+def peak() -> Round:
+    """The machine's best: one large float32 product."""
+    square = tf.random.normal([2048, 2048])
+    return lambda: {"GFLOP/s": 2 * 2048**3 / 1e6 / median_ms(lambda _: square @ square, range(5))}
 
 
-def training(data: str, name: str, variant: str = "xla") -> Figures:
-    """Whole steps on the middle length bucket, whose padding is a little above the average."""
-    import tensorflow as tf
-
+def training(data: str, name: str, *variants: str) -> Round:
+    """A step on each length bucket, weighted as in an epoch, or with `middle` on that one alone."""
     prepared = squad_tf.PreparedData(data)
-    buckets = prepared.manifest["splits"]["train"]
-    length = buckets[len(buckets) // 2]["context_length"]
-    stream = prepared.stream(BATCH_SIZE, seed=0)
-    batches = iter(stream.filter(lambda inputs, *_: tf.shape(inputs["context"])[1] == length))
-    model = squad_tf.build_model(name, prepared, seed=0)
-    model.compile(squad_tf.build_optimizer(1000), jit_compile=variant == "xla")
+    buckets, counts = (prepared.manifest[part]["train"] for part in ("splits", "counts"))
+    buckets = [buckets[len(buckets) // 2]] if "middle" in variants else buckets
+    stock = mock.patch.object(encoder, "Convolution", StockConvolution)
+    with stock if "stock" in variants else contextlib.nullcontext():
+        precision = "mixed_bfloat16" if "bfloat16" in variants else "float32"
+        model = squad_tf.build_model(name, prepared, seed=0, precision=precision)
+    model.compile(squad_tf.build_optimizer(1000), False if "plain" in variants else "auto")
     model.make_train_function()
+    work = 3 * gigaflops(model.network, TRAIN_TOKENS)  # The backward pass costs two forward ones.
 
-    def step(_: object = None) -> float:
-        return float(model.train_function(batches)["loss"])
+    def batches(length: int) -> tf.data.Iterator:
+        stream = prepared.stream(BATCH_SIZE, seed=0)
+        fitting = stream.filter(lambda inputs, *_: tf.shape(inputs["context"])[1] == length)
+        return iter(fitting.take(1).cache().repeat())
 
-    first = seconds(step)
-    return {"examples/s": 1000 * BATCH_SIZE / median_ms(step, range(7)), "first step, s": first}
+    sources = [(batches(bucket["context_length"]), bucket["windows"]) for bucket in buckets]
+
+    def one_round() -> Figures:
+        taken = sum(seconds(model.train_function, it) * n / BATCH_SIZE for it, n in sources)
+        questions = sum(n for _, n in sources) * counts["questions"] / counts["windows"]
+        return {"questions/s": questions / taken, "GFLOP/s": work * questions / taken}
+
+    return one_round
 
 
-def pipeline(data: str) -> Figures:
+def pipeline(data: str) -> Round:
     """One epoch of tf.data with no model."""
-    dataset = squad_tf.PreparedData(data).dataset(batch_size=BATCH_SIZE)
-    taken = seconds(lambda: dataset.reduce(0, lambda count, _: count + 1))
-    return {"examples/s": len(dataset) * BATCH_SIZE / taken}
+    prepared = squad_tf.PreparedData(data)
+    dataset, questions = prepared.dataset(), prepared.manifest["counts"]["train"]["questions"]
+    return lambda: {"questions/s": questions / seconds(dataset.reduce, 0, lambda n, _: n + 1)}
 
 
-def predicting(path: str, count: str, name: str = "shipped") -> Figures:
-    """Text in to answers out. Speed does not depend on training, so other models are untrained."""
-    reader = squad_tf.load()
-    reader = reader if name == "shipped" else squad_tf.build_model(name, reader).reader()
-    examples = spread_sample(path, int(count))
-    first, *later = (seconds(reader.predict, examples) for _ in range(3))
-    rate = len(examples) / statistics.median(later)
-    return {"questions/s": rate, "first call's extra, s": first - len(examples) / rate}
+def predicting(path: str, count: str, name: str, mode: str = "auto") -> Round:
+    """Text in to answers out. Speed does not depend on training, so the weights are random.
+
+    `name` is an architecture, or a combiner and its members, as in `joint,bidaf,qanet_small`.
+    """
+    name, *members = name.split(",")
+    parts = tuple(map(Blueprint.named, members))
+    blueprint = Blueprint(name, members=parts) if parts else Blueprint.named(name)
+    reader = squad_tf.ReaderModel(blueprint, squad_tf.load()).reader()
+    reader.mode = mode
+    examples, work = sample(path, int(count)), gigaflops(reader.network, DEV_TOKENS)
+
+    def one_round() -> Figures:
+        rate = len(examples) / seconds(reader.predict, examples)
+        return {"questions/s": rate, "GFLOP/s": work * rate}
+
+    return one_round
 
 
-def one_question(path: str, export: str) -> Figures:
-    """Latency at batch 1 over passages of many lengths, in Python and in a session with no XLA."""
-    import tensorflow as tf
-
-    reader, examples = squad_tf.load(export), spread_sample(path, SINGLE_QUESTIONS)
-    figures = {"Python, ms": median_ms(lambda e: reader.answer(e.question, e.context), examples)}
-    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+def one_question(path: str, export: str, interface: str) -> Round:
+    """Latency over passages of many lengths, in Python or in a session, as TF Serving has."""
+    examples = sample(path, SINGLE_QUESTIONS, run=1)
+    if interface == "python":
+        reader = squad_tf.load(export)
+        return lambda: {"ms": median_ms(lambda e: reader.answer(e.question, e.context), examples)}
+    session = tf.compat.v1.Session(graph=tf.Graph())
+    with session.graph.as_default():
         graph = tf.compat.v1.saved_model.load(session, ["serve"], export)
-        signature = graph.signature_def["serving_default"]
-        outputs = [tensor.name for tensor in signature.outputs.values()]
+    signature = graph.signature_def["serving_default"]
+    outputs = [tensor.name for tensor in signature.outputs.values()]
 
-        def serve(example: squad_tf.Example) -> None:
-            session.run(
-                outputs, {t.name: [getattr(example, n)] for n, t in signature.inputs.items()}
-            )
+    def ask(example: squad_tf.Example) -> None:
+        session.run(outputs, {t.name: [getattr(example, n)] for n, t in signature.inputs.items()})
 
-        return figures | {"SavedModel, ms": median_ms(serve, examples)}
+    return lambda: {"ms": median_ms(ask, examples)}
 
 
-def long_passage(path: str) -> Figures:
-    """One question on real text of growing length."""
-    reader, examples = squad_tf.load(), squad_tf.read_examples(path)
+def long_passage(path: str, characters: str) -> Round:
+    """One question on a long stretch of real text."""
+    reader, examples = squad_tf.load(), squad_tf.read_examples(path, quiet=True)
     text = "\n".join(dict.fromkeys(example.context for example in examples)) * 10
-    reader.answer(examples[0].question, text[:1000])
-    return {
-        f"{size:,} characters, s": seconds(reader.answer, examples[0].question, text[:size])
-        for size in (10_000, 100_000, 1_000_000)
-    }
-
-
-def report(figures: Figures) -> None:
-    """Prints figures for `run.py`, with this process's peak memory."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(json.dumps(figures | {"peak GB": peak}))
+    return lambda: {"s": seconds(reader.answer, examples[0].question, text[: int(characters)])}
 
 
 if __name__ == "__main__":
-    measures = (training, pipeline, predicting, one_question, long_passage)
-    report({each.__name__: each for each in measures}[sys.argv[1]](*sys.argv[2:]))
+    measures = (peak, training, pipeline, predicting, one_question, long_passage)
+    serve({each.__name__: each for each in measures}[sys.argv[1]](*sys.argv[2:]))

@@ -1,56 +1,109 @@
 """Prints the speed table: python benchmarks/run.py --train FILE --dev FILE [--only PATTERN].
 
-Run it on an idle machine. Each row is a process of its own.
+Run it on an idle machine. The contenders of each group take turns, and each figure is a median.
 """
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from rounds import Figures, medians, race
+
+import squad_tf
+from squad_tf.data.examples import to_squad
+
 HERE = Path(__file__).parent
-MODELS = "qanet_small bidaf bidaf_char coattention dcn qanet qanet_bidaf qanet_coattention".split()
+OTHER_MODELS = "bidaf_char coattention dcn qanet_bidaf qanet_coattention".split()
+COMBINERS = "product calibrated joint".split()
 
 
-def rows(train: str, dev: str, work: Path) -> dict[str, list]:
-    """Each row's arguments to Python. Later rows read what `prepare` and `export` wrote."""
-    command, measure = ["-m", "squad_tf"], [HERE / "measures.py"]
-    data, export, said = work / "data", work / "export", work / "predictions.json"
-    texts = ["--question", "When does it leave?", "--context", "It leaves at noon."]
+def write_a_tenth(source: str, target: Path) -> None:
+    """A smaller train file, to show how `prepare` grows."""
+    examples = squad_tf.read_examples(source, quiet=True)
+    target.write_text(json.dumps(to_squad(examples[: len(examples) // 10])))
+
+
+def commands(train: str, dev: str, work: Path) -> dict[str, list]:
+    """Whole commands. Later ones, and the races, read what earlier ones wrote."""
+    data, said, tenth = work / "data", work / "predictions.json", work / "tenth.json"
+    # In another process, since a command's peak memory is never less than its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(write_a_tenth, train, tenth).result()
     return {
-        "prepare": [*command, "prepare", "--train", train, "--dev", dev, "--out", data],
-        "export": [*command, "export", "--out", export],
-        "--help": [*command, "--help"],
-        "convert": [*command, "convert", "--input", dev, "--out", work / "dev.json"],
-        "predict": [*command, "predict", "--input", dev, "--out", said],
-        "evaluate": [*command, "evaluate", "--input", dev, "--predictions", said],
-        "answer": [*command, "answer", *texts],
-        "report": [*command, "report", "--input", dev, "--out", work / "report.html"],
-        "one question": [*measure, "one_question", dev, export / "1"],
-        "long passage": [*measure, "long_passage", dev],
-        "input pipeline": [*measure, "pipeline", data],
-        "predicting, shipped": [*measure, "predicting", dev, 3000],
-        **{f"predicting, {m}": [*measure, "predicting", dev, 320, m] for m in MODELS[1:]},
-        **{f"training, {m}": [*measure, "training", data, m] for m in MODELS},
-        "training, qanet, no XLA": [*measure, "training", data, "qanet", "plain"],
-        **{f"tinyroberta, {p}": [HERE / "peer.py", dev, p] for p in ("int8", "bfloat16")},
+        "prepare": ["prepare", "--train", train, "--dev", dev, "--out", data],
+        "export": ["export", "--out", work / "export"],
+        "prepare, a tenth": ["prepare", "--train", tenth, "--dev", dev, "--out", work / "tenth"],
+        "--help": ["--help"],
+        "convert": ["convert", "--input", dev, "--out", work / "dev.json"],
+        "predict": ["predict", "--input", dev, "--out", said],
+        "evaluate": ["evaluate", "--input", dev, "--predictions", said],
+        "answer": ["answer", "--question", "When does it leave?", "--context", "It leaves at 9."],
+        "report": ["report", "--input", dev, "--out", work / "report.html"],
     }
 
 
-def figures(arguments: list) -> str:
-    """A command's wall time, or what a measurement printed."""
+def races(dev: str, work: Path, peer_python: str) -> dict[str, dict[str, list]]:
+    """Groups of contenders, each with its command."""
+    ours, peer = [sys.executable, HERE / "measures.py"], [peer_python, HERE / "peer.py", dev]
+    train, predict = [*ours, "training", work / "data"], [*ours, "predicting", dev]
+    ask = [*ours, "one_question", dev, work / "export" / "1"]
+    return {
+        "answering": {
+            "peak": [*ours, "peak"],
+            "qanet_small": [*predict, 3000, "qanet_small"],
+            "one question, SavedModel": [*ask, "session"],
+            "one question, Python": [*ask, "python"],
+            **{
+                f"tinyroberta, {precision}, batch {size}": [*peer, precision, size]
+                for precision in ("int8", "bfloat16")
+                for size in (1, 8)
+            },
+        },
+        "long passage": {f"{n:,}": [*ours, "long_passage", dev, n] for n in (10**5, 10**6)},
+        "training qanet_small": {
+            "input pipeline": [*ours, "pipeline", work / "data"],
+            "XLA": [*train, "qanet_small"],
+            "no XLA": [*train, "qanet_small", "plain"],
+            "bfloat16, no XLA": [*train, "qanet_small", "plain", "bfloat16"],
+        },
+        "training bidaf": {p: [*train, "bidaf", p] for p in ("float32", "bfloat16")},
+        "training qanet": {"XLA": [*train, "qanet"]},
+        "qanet's convolutions, middle bucket": {
+            "ours, XLA": [*train, "qanet", "middle"],
+            "stock, XLA": [*train, "qanet", "middle", "stock"],
+            "stock, no XLA": [*train, "qanet", "middle", "stock", "plain"],
+        },
+        "predicting bidaf and qanet": {m: [*predict, 320, m] for m in ("bidaf", "qanet")},
+        "training others": {m: [*train, m] for m in OTHER_MODELS},
+        "predicting others": {
+            **{m: [*predict, 320, m] for m in OTHER_MODELS},
+            **{c: [*predict, 320, f"{c},bidaf,qanet_small"] for c in COMBINERS},
+        },
+    }
+
+
+def run_command(arguments: list) -> Figures:
+    """One run of `squad-tf`, start-up included."""
     began = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        return f"not run: {done.stderr.strip().splitlines()[-1:]}"
-    if arguments[0] == "-m":
-        return f"whole command, s: {time.perf_counter() - began:.1f}"
-    measured = json.loads(done.stdout.splitlines()[-1])
-    return "; ".join(f"{name}: {float(f'{value:.3g}'):g}" for name, value in measured.items())
+    command = [sys.executable, "-m", "squad_tf", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {command}")
+    return {"s": time.perf_counter() - began, "GB": usage.ru_maxrss / 2**20}
+
+
+def show(group: str, name: str, figures: Figures | None) -> None:
+    """Prints a row, to three significant figures."""
+    cells = [f"{float(f'{value:.3g}'):g} {unit}" for unit, value in (figures or {}).items()]
+    print(f"| {group} | {name} | {'; '.join(cells) or 'not run'} |", flush=True)
 
 
 def main() -> None:
@@ -58,13 +111,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", required=True)
     parser.add_argument("--dev", required=True)
-    parser.add_argument("--only", default="", help="a pattern for the rows' names")
+    parser.add_argument("--only", default="", help="a pattern for the groups' names")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peer_python", default=sys.executable, help="one that has PyTorch")
     given = parser.parse_args()
-    print("| work | figures |\n| --- | --- |")
+    os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONPATH": str(HERE.resolve().parent)}
+    print("| group | work | figures |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as work:
-        for name, arguments in rows(given.train, given.dev, Path(work)).items():
-            if name in ("prepare", "export") or re.search(given.only, name):
-                print(f"| {name} | {figures(arguments)} |", flush=True)
+        for name, arguments in commands(given.train, given.dev, Path(work)).items():
+            if re.search(given.only, "commands"):
+                runs = [run_command(arguments) for _ in range(given.rounds)]
+                show("commands", name, medians(runs))
+            elif name in ("prepare", "export"):
+                run_command(arguments)
+        for group, contenders in races(given.dev, Path(work), given.peer_python).items():
+            if re.search(given.only, group):
+                results = race(contenders, given.rounds)
+                for name in contenders:
+                    show(group, name, results.get(name))
 
 
 if __name__ == "__main__":
