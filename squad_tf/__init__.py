@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from squad_tf.data.preparation import prepare as prepare
     from squad_tf.data.prepared import PreparedData as PreparedData
     from squad_tf.data.reading import read_examples as read_examples
+    from squad_tf.distillation.distill import distill as distill
     from squad_tf.errors import SquadError as SquadError
     from squad_tf.evaluation.metrics import evaluate as evaluate
     from squad_tf.evaluation.report import write_report as write_report
@@ -53,6 +54,7 @@ _HOMES = {
     "build_optimizer": "training.optimizers",
     "check_model": "training.checks",
     "combine": "training.runs",
+    "distill": "distillation.distill",
     "download": "data.download",
     "evaluate": "evaluation.metrics",
     "load": "inference.reader",

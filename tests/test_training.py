@@ -14,7 +14,7 @@ import squad_tf
 from squad_tf import Example, SquadError, files
 from squad_tf.data.examples import Span, to_squad
 from squad_tf.models.network import learned_weights
-from squad_tf.training.losses import span_loss
+from squad_tf.training.losses import Labels, span_loss
 from squad_tf.training.optimizers import WarmupAndDecay
 from squad_tf.training.strategies import choose_strategy
 from tests.helpers import TINY, assert_all_close, checkpoint_arrays, softmax, write_json
@@ -71,7 +71,7 @@ def test_the_loss_of_an_iterative_decoder_sums_the_rounds_it_took():
     logits = np.random.default_rng(0).normal(size=(1, 3, 2, 4)).astype("float32")
     outputs = {"round_logits": logits, "round_weights": tf.constant([[1.0, 1.0, 0.0]])}
     expected = -np.log(softmax(logits))[0, :2, [0, 1], [1, 3]].sum()
-    assert float(span_loss(outputs, tf.constant([[1, 3]]))[0]) == pytest.approx(expected)
+    assert float(span_loss(outputs, Labels.of(tf.constant([[1, 3]])))[0]) == pytest.approx(expected)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""download, convert, prepare and evaluate."""
+"""download, convert, prepare, distill and evaluate."""
 
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,12 @@ def prepare(**given: Any) -> None:
     print_json(data.manifest["counts"])
 
 
+def distill(**given: Any) -> None:
+    """Add a teacher's scores to training data, and its answers to unlabelled questions."""
+    manifest = squad_tf.distill(**given).manifest
+    print_json({**manifest["counts"], "teacher": manifest["sources"]["teacher"]})
+
+
 def evaluate(input: Path, predictions: Path) -> None:
     """Score predictions as the official SQuAD 2.0 script does, and add AvNA."""
     print_json(squad_tf.evaluate(squad_tf.read_examples(input), read_predictions(predictions)))
@@ -63,6 +69,17 @@ COMMANDS = [
             ),
             "like": Flag(Path, "A reader whose vocabulary and text settings to take."),
             **_TEXT_SETTINGS,
+        },
+    ),
+    Command(
+        distill,
+        {
+            "teacher": Flag(str, "A BERT or RoBERTa reader: a Hugging Face id or a folder.", True),
+            "data": Flag(Path, "A folder from prepare, or a question file.", True),
+            "out": Flag(Path, "The folder for the new data. The same command resumes.", True),
+            "dev": Flag(Path, "With a question file: as in prepare."),
+            "like": Flag(Path, "With a question file: as in prepare."),
+            "precision": Flag(str, "float32 or bfloat16. Default: bfloat16 if the CPU has it."),
         },
     ),
     Command(

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -38,6 +38,28 @@ class Window(NamedTuple):
     question: np.ndarray
     start: int = 0
     end: int = 0
+    # A teacher's start and end log odds against no answer, `[tokens, 2]`.
+    margins: np.ndarray | None = None
+
+    def moved(self, context: np.ndarray, shift: int) -> "Window":
+        """In another context, where this one's tokens lie `shift` later. Others hold no answer."""
+        margins = None
+        if self.margins is not None:
+            margins = np.full((len(context), 2), -np.inf, np.float32)
+            kept = self.margins[max(-shift, 0) : max(len(context) - shift, 0)]
+            margins[max(shift, 0) :][: len(kept)] = kept
+        start, end = self.start + shift, self.end + shift
+        if not (self.start and start > 0 and end <= len(context)):
+            start = end = 0
+        return Window(context, self.question, start, end, margins)
+
+
+class Teaching(Protocol):
+    """What a teacher said about the train questions."""
+
+    def labelled(self, example: Example) -> Example: ...
+
+    def margins(self, example: Example, text: Text) -> np.ndarray: ...
 
 
 class Corpus:
@@ -80,16 +102,15 @@ class Corpus:
         last = int(np.searchsorted(context.starts, answer.end, side="left")) - 1
         return (first, last) if first <= last else None
 
-    def windows(self, example: Example) -> Iterator[Window]:
+    def windows(self, example: Example, teaching: Teaching | None = None) -> Iterator[Window]:
         """Each window of the passage. One that lacks any part of the answer is no-answer."""
         context = self.texts[example.context]
         question = self.texts[example.question].word_ids[:MAX_TRAINING_QUESTION]
-        gold = self.gold_tokens(example)
+        first, last = self.gold_tokens(example) or (-1, -1)
+        margins = teaching.margins(example, context) if teaching else None
+        whole = Window(context.word_ids, question, first + 1, last + 1, margins)
         for offset, length in context.windows:
-            window = Window(context.word_ids[offset : offset + length], question)
-            if gold and offset <= gold[0] and gold[1] < offset + length:
-                window = window._replace(start=gold[0] - offset + 1, end=gold[1] - offset + 1)
-            yield window
+            yield whole.moved(context.word_ids[offset : offset + length], -offset)
 
 
 class LongDocuments:
@@ -126,13 +147,12 @@ class LongDocuments:
         shift = self._chance.randint(1, self._size - (window.end - window.start)) - anchor
         first = len(before) - shift
         context = np.concatenate([before, window.context, after])[first : first + self._size]
-        shift *= bool(window.start)
-        return Window(context, window.question, window.start + shift, window.end + shift)
+        return window.moved(context, shift)
 
     def unrelated(self, example: Example, window: Window) -> list[Window]:
         """The question on other text alone, if there is any."""
         text = self._other_text(example)
-        return [] if text is None else [Window(text[-self._size :], window.question)]
+        return [] if text is None else [window.moved(text[-self._size :], self._size)]
 
     def vary(self, example: Example, windows: list[Window]) -> list[Window]:
         """An example's windows for training. Most are returned as they are."""

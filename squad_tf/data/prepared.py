@@ -15,11 +15,11 @@ from squad_tf.text.vocabulary import Vocabulary
 
 MANIFEST = "manifest.json"
 LEXICON = "lexicon.npz"
-DEV = "dev.json"
+SPLITS = ("train", "calibration", "dev")
 
 
 class PreparedData:
-    """What `prepare` wrote. Opening it checks every file against its checksum."""
+    """What `prepare` or `distill` wrote. Opening it checks every file against its checksum."""
 
     def __init__(self, folder: files.PathLike) -> None:
         if not (Path(folder) / MANIFEST).is_file():
@@ -42,7 +42,13 @@ class PreparedData:
     @functools.cached_property
     def dev(self) -> list[Example]:
         """The dev questions as text, to be scored the way users' questions are answered."""
-        return read_examples(self._folder / DEV, quiet=True)
+        return self.examples("dev")
+
+    def examples(self, split: str) -> list[Example]:
+        """A split's questions as text. Those of train include any unlabelled ones."""
+        name = f"{split}.json"
+        is_stored = name in self.manifest["checksums"]
+        return read_examples(self._folder / name, quiet=True) if is_stored else []
 
     def steps_per_epoch(self, batch_size: int, split: str = "train") -> int:
         """The number of batches in one pass over a split."""
@@ -54,9 +60,7 @@ class PreparedData:
             present = ", ".join(name for name, buckets in self._buckets.items() if buckets)
             raise SquadError(f"This data has no {split} windows. It has: {present}.")
         seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
-        batches = shards.parse_batches(
-            self._records(split, batch_size, seeds), self._lexicon, batch_size
-        )
+        batches = self._batches(split, batch_size, seeds)
         count = self.steps_per_epoch(batch_size, split)
         return batches.apply(tf.data.experimental.assert_cardinality(count))
 
@@ -64,11 +68,14 @@ class PreparedData:
         """Endless training batches. The batch at each step follows from the seed and the step."""
         epoch, position = divmod(first_step, self.steps_per_epoch(batch_size))
         seeds = tf.data.Dataset.counter(1 + seed * 1_000_003 + epoch)
-        records = self._records("train", batch_size, seeds).skip(position)
-        return shards.parse_batches(records, self._lexicon, batch_size)
+        return self._batches("train", batch_size, seeds, position)
 
-    def _records(self, split: str, batch_size: int, seeds: tf.data.Dataset) -> tf.data.Dataset:
+    def _batches(
+        self, split: str, batch_size: int, seeds: tf.data.Dataset, skipped: int = 0
+    ) -> tf.data.Dataset:
         buckets = self._buckets[split]
-        return seeds.flat_map(
+        records = seeds.flat_map(
             lambda seed: shards.epoch_of_records(buckets, self._folder, batch_size, seed)
         )
+        taught = split == "train" and "teacher" in self.manifest["sources"]
+        return shards.parse_batches(records.skip(skipped), self._lexicon, batch_size, taught)

@@ -18,10 +18,14 @@ _WINDOWS_FOR_BUCKETS = 20_000
 _WINDOWS_A_SHARD = 10_000
 _SHUFFLED_WINDOWS = 50_000
 
+# A teacher's logits are divided by this, which brings out its second choices.
+TEMPERATURE = 2.0
+
 _TEXTS = ("context", "question")
 _FEATURES = {
     **{name: tf.io.FixedLenFeature([], tf.string) for name in _TEXTS},
     "span": tf.io.FixedLenFeature([2], tf.int64),
+    "teacher": tf.io.FixedLenFeature([], tf.string, default_value=""),
 }
 
 
@@ -84,9 +88,18 @@ def _write_shard(path: Path, windows: Sequence[Window]) -> None:
                 for name in _TEXTS:
                     features[name].bytes_list.value.append(getattr(window, name).tobytes())
                 features["span"].int64_list.value.extend([window.start, window.end])
+                if window.margins is not None:
+                    features["teacher"].bytes_list.value.append(_soft_label(window.margins))
                 writer.write(record.SerializeToString(deterministic=True))
     except tf.errors.OpError as error:
         raise SquadError(f"Cannot write {path}: {error.message}") from error
+
+
+def _soft_label(margins: np.ndarray) -> bytes:
+    """Start and end probabilities, `[slot + tokens, 2]` in float16."""
+    logits = np.concatenate([np.zeros((1, 2)), margins]) / TEMPERATURE
+    odds = np.exp(logits - logits.max(0))
+    return (odds / odds.sum(0)).astype("<f2").tobytes()
 
 
 def epoch_of_records(
@@ -116,10 +129,11 @@ def epoch_of_records(
 
 
 def parse_batches(
-    records: tf.data.Dataset, lexicon: np.ndarray, batch_size: int
+    records: tf.data.Dataset, lexicon: np.ndarray, batch_size: int, taught: bool
 ) -> tf.data.Dataset:
     """Makes `(rows, span [B, 2], weight [B])` of each batch of records.
 
+    If they are `taught`, the label is `{"span": [B, 2], "teacher": [B, 2, T]}`.
     A short batch is filled with rows of weight 0, which spares XLA a new shape.
     """
     rows = tf.constant(lexicon)
@@ -133,8 +147,14 @@ def parse_batches(
             ids = tf.ensure_shape(tf.pad(ids, [filler, [1, 0]]), [batch_size, None])
             inputs[name] = tf.gather(rows, ids)
         spans = tf.pad(tf.cast(parsed["span"], tf.int32), [filler, [0, 0]])
-        weights = tf.sequence_mask(tf.size(batch), batch_size, tf.float32)
-        return inputs, tf.ensure_shape(spans, [batch_size, 2]), weights
+        labels = tf.ensure_shape(spans, [batch_size, 2])
+        if taught:
+            # As integers, since padded float16 is not decoded.
+            bits = tf.io.decode_raw(parsed["teacher"], tf.int16, fixed_length=4 * lengths[0])
+            soft = tf.cast(tf.bitcast(tf.pad(bits, [filler, [0, 0]]), tf.float16), tf.float32)
+            soft = tf.transpose(tf.reshape(soft, [batch_size, -1, 2]), [0, 2, 1])
+            labels = {"span": labels, "teacher": soft}
+        return inputs, labels, tf.sequence_mask(tf.size(batch), batch_size, tf.float32)
 
     options = tf.data.Options()
     options.autotune.enabled = False  # Nothing here is tuned, and its thread can stall an exit.

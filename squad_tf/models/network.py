@@ -1,6 +1,7 @@
 """Building a Keras functional model from a blueprint, and moving its weights in and out."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import keras
 import numpy as np
@@ -21,10 +22,17 @@ def build_network(
 
     `precision` is the name of a Keras dtype policy.
     """
-    outer_policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(precision)
-    try:
+    with dtype_policy(precision):
         return _build(blueprint, layers.WordVectors(table, name=_WORD_VECTORS), blueprint.name)
+
+
+@contextlib.contextmanager
+def dtype_policy(name: str) -> Iterator[None]:
+    """Sets the policy of layers made inside the block, and then restores the user's."""
+    outer_policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
     finally:
         keras.config.set_dtype_policy(outer_policy)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from squad_tf import hub
 from squad_tf.errors import SquadError
 from squad_tf.text.vocabulary import Vocabulary
 
 _MODEL_FILES = ("vocab.txt", "model.safetensors")
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_SUFFIXES = (".txt", ".vec", ".gz", ".bin", ".zip")
 _SPECIAL_PIECE = re.compile(r"\[\w+\]")
 
@@ -20,17 +20,11 @@ def load_vocabulary(source: str) -> Vocabulary:
     path = Path(source)
     if path.is_file():
         return Vocabulary.from_vectors(*read_text_vectors(path), source=path.name)
-    if path.is_dir():
-        return _from_model([path / name for name in _MODEL_FILES], path.resolve().name)
-    if not _HUB_ID.fullmatch(source) or path.suffix in _FILE_SUFFIXES:
+    if not hub.is_model(source) or (path.suffix in _FILE_SUFFIXES and not path.is_dir()):
         raise SquadError(f"There is no vectors file at {source}.")
-    import huggingface_hub
-
-    try:
-        paths = [Path(huggingface_hub.hf_hub_download(source, name)) for name in _MODEL_FILES]
-    except Exception as error:  # The hub client's errors share no narrower base class.
-        raise SquadError(f"{source} is not a file, and downloading it failed: {error}") from error
-    return _from_model(paths, source)
+    folder = hub.model_folder(source, _MODEL_FILES)
+    name = path.resolve().name if path.is_dir() else source
+    return _from_model([folder / each for each in _MODEL_FILES], name)
 
 
 def _from_model(paths: list[Path], source: str) -> Vocabulary:

@@ -13,6 +13,7 @@ from squad_tf.models import combiners
 from squad_tf.models import network as networks
 from squad_tf.models.catalogue import COMBINERS, Blueprint
 from squad_tf.stored_reader import StoredReader
+from squad_tf.training.losses import Labels
 from squad_tf.training.model import ReaderModel
 
 
@@ -62,8 +63,8 @@ def fit_calibration(network: keras.Model, batches: tf.data.Dataset) -> None:
     for index, member in enumerate(networks.members_of(network)):
         predict = tf.function(member, input_signature=[batches.element_spec[0]], autograph=False)
         totals = np.zeros((2, 3, BINS))  # For each side: positions, their probability, right ones.
-        for inputs, spans, weights in batches:
-            outputs, real = predict(inputs), weights.numpy() > 0
+        for inputs, label, weights in batches:
+            outputs, spans, real = predict(inputs), Labels.of(label).spans, weights.numpy() > 0
             for column, side in enumerate(combiners.SIDES):
                 probabilities = tf.nn.softmax(outputs[f"{side}_logits"]).numpy()[real]
                 is_right = np.arange(probabilities.shape[1]) == spans.numpy()[real, column, None]

@@ -22,7 +22,7 @@ from squad_tf.stored_reader import StoredReader
 from squad_tf.text import word_rows
 from squad_tf.text.settings import TextSettings
 from squad_tf.text.vocabulary import Vocabulary
-from squad_tf.training.losses import span_loss
+from squad_tf.training.losses import Labels, span_loss
 from squad_tf.training.strategies import has_workers
 
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
@@ -31,7 +31,7 @@ _AVERAGE_DECAY = 0.999
 _ROWS = tf.TensorSpec([None, None, word_rows.ROW_WIDTH], tf.int32)
 _BATCH = [
     {"context": _ROWS, "question": _ROWS},
-    tf.TensorSpec([None, 2], tf.int32),
+    Labels(tf.TensorSpec([None, 2], tf.int32), tf.TensorSpec([None, 2, None], tf.float32)),
     tf.TensorSpec([None], tf.float32),
 ]
 
@@ -154,15 +154,15 @@ class ReaderModel(keras.Model):
         return self._logs(*tf.distribute.get_replica_context().all_reduce("SUM", sums))
 
     def _summed_loss(
-        self, inputs: dict, spans: tf.Tensor, weights: tf.Tensor, training: bool = False
+        self, inputs: dict, labels: Labels, weights: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
         with using_forms(self.forms):
             outputs = self.network(inputs, training=training)
         penalties = tf.reduce_sum(self.network.losses)  # From regularisers in a user's layers.
-        return tf.reduce_sum((span_loss(outputs, spans) + penalties) * weights)
+        return tf.reduce_sum((span_loss(outputs, labels) + penalties) * weights)
 
     def _gradients(
-        self, inputs: dict, spans: tf.Tensor, weights: tf.Tensor, scale: tf.Tensor, seed: tf.Tensor
+        self, inputs: dict, labels: Labels, weights: tf.Tensor, scale: tf.Tensor, seed: tf.Tensor
     ) -> list[tf.Tensor]:
         """The summed loss, then the gradients of `scale` times it."""
         # Noise then follows from the seed, the step and the replica, and needs no checkpoint.
@@ -171,7 +171,7 @@ class ReaderModel(keras.Model):
         for index, state in enumerate(states):
             state.assign(tf.cast(fresh[index], state.dtype))
         with tf.GradientTape() as tape:
-            loss = self._summed_loss(inputs, spans, weights, training=True)
+            loss = self._summed_loss(inputs, labels, weights, training=True)
             scaled = loss * scale
         variables = [weight.value for weight in self.network.trainable_weights]
         gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
@@ -238,10 +238,11 @@ class ReaderModel(keras.Model):
         raise SquadError("Use model.export(folder), or save_weights (save_weights_only=True).")
 
 
-def _unpack(data: tuple) -> tuple[dict, tf.Tensor, tf.Tensor]:
-    inputs, spans, weights = keras.utils.unpack_x_y_sample_weight(data)
-    weights = tf.ones(tf.shape(spans)[0]) if weights is None else tf.cast(weights, tf.float32)
-    return inputs, tf.cast(spans, tf.int32), weights
+def _unpack(data: tuple) -> tuple[dict, Labels, tf.Tensor]:
+    inputs, label, weights = keras.utils.unpack_x_y_sample_weight(data)
+    labels = Labels.of(label)
+    weights = tf.ones(tf.shape(labels.spans)[0]) if weights is None else weights
+    return inputs, labels, tf.cast(weights, tf.float32)
 
 
 def _every_nth(batch: tuple, first: int, stride: int) -> tuple:

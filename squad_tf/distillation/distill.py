@@ -1,0 +1,74 @@
+"""Prepared data, or a question file, to prepared data that also holds a teacher's scores."""
+
+import logging
+import math
+from pathlib import Path
+
+from squad_tf import files
+from squad_tf.data import preparation, prepared
+from squad_tf.data.examples import Example
+from squad_tf.data.splitting import read_splits
+from squad_tf.distillation.lessons import Lessons
+from squad_tf.distillation.teacher import Teacher
+from squad_tf.errors import SquadError
+from squad_tf.evaluation.metrics import evaluate
+from squad_tf.stored_reader import StoredReader
+
+_LOG = logging.getLogger(__name__)
+
+_CHECKED_QUESTIONS = 500
+
+
+def distill(
+    teacher: files.PathLike,
+    data: files.PathLike,
+    out: files.PathLike,
+    *,
+    dev: files.PathLike | None = None,
+    like: files.PathLike | None = None,
+    precision: str | None = None,
+) -> prepared.PreparedData:
+    """Adds a teacher's scores to the train split, and its answers to unlabelled questions.
+
+    `data` is prepared data, or a question file that takes `dev` and `like` as in `prepare`.
+    Running it again goes on where it stopped.
+    """
+    source: prepared.PreparedData | StoredReader
+    if Path(data).is_dir():
+        if dev or like:
+            raise SquadError(f"{data} has its own dev set and vocabulary. Leave out dev and like.")
+        source = prepared.PreparedData(data)
+        splits = {name: source.examples(name) for name in prepared.SPLITS}
+        sources = source.manifest["sources"]
+    else:
+        splits, sources = read_splits(data, dev)
+        source = StoredReader.read(like)
+    with files.owned_folder(Path(out), prepared.MANIFEST):
+        model = Teacher(str(teacher), precision)
+        lessons = Lessons(model, Path(out))
+        about: dict[str, object] = {"name": model.name, "fingerprint": model.fingerprint}
+        if splits["dev"][0].answers is None:
+            _LOG.warning(
+                "No question is labelled, so dev scores will be agreement with the teacher."
+            )
+            lessons.ask(splits["dev"])
+            splits["dev"] = list(map(lessons.labelled, splits["dev"]))
+            sources["dev"] += ", model-labelled"
+        else:
+            about["dev_f1"] = _check(lessons, splits["dev"])
+        about["model_labelled"] = sum(example.answers is None for example in splits["train"])
+        lessons.ask(splits["train"])
+        sources["teacher"] = about
+        return preparation.write(
+            splits, source.vocabulary, source.settings, Path(out), sources, lessons
+        )
+
+
+def _check(lessons: Lessons, dev: list[Example]) -> float:
+    """Scores the teacher first, so that a poor one can be stopped before hours are spent."""
+    sample = dev[:: math.ceil(len(dev) / _CHECKED_QUESTIONS)]
+    lessons.ask(sample)
+    said = {e.id: "".join(answer.text for answer in lessons.answers(e)) for e in sample}
+    f1 = evaluate(sample, said)["f1"]
+    _LOG.info(f"The teacher scores {f1:.1f} F1 on {len(sample):,} dev questions.")
+    return f1

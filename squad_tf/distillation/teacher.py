@@ -1,0 +1,116 @@
+"""A Hugging Face extractive reader that scores every subword of a passage.
+
+A margin is a subword's start or end logit less that of no answer, in the same window.
+"""
+
+import functools
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+import tensorflow as tf
+
+from squad_tf import files, hub
+from squad_tf.data.examples import Example
+from squad_tf.distillation import subwords
+from squad_tf.distillation.transformer import FAMILIES, build_transformer
+from squad_tf.errors import SquadError
+from squad_tf.inference.answering import LENGTH_STEP
+
+PRECISIONS = ("float32", "bfloat16")
+
+_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_INPUT_LENGTH = 384  # What these readers are commonly trained with.
+_WINDOWS_AT_ONCE = 8
+_CACHED_TEXTS = 2000
+
+
+class _Window(NamedTuple):
+    """An input, whose pieces from `first` on are the passage's from `offset` on."""
+
+    ids: list[int]
+    first: int
+    offset: int
+    owned: range  # The passage's pieces that lie nearer this window's middle than any other's.
+    example: int
+
+
+def fastest_precision() -> str:
+    """bfloat16 on a CPU that has instructions for it. Any other emulates it slowly."""
+    about = Path("/proc/cpuinfo")
+    is_native = about.exists() and "avx512_bf16" in about.read_text()
+    return "bfloat16" if is_native and not tf.config.list_logical_devices("GPU") else "float32"
+
+
+class Teacher:
+    """`source` is a Hugging Face id or a folder. Only settings and safetensors are read."""
+
+    def __init__(self, source: str, precision: str | None = None) -> None:
+        self.precision = precision or fastest_precision()
+        if self.precision not in PRECISIONS:
+            raise SquadError(f"precision must be {' or '.join(PRECISIONS)}, not {precision!r}.")
+        names = (_CONFIG, _WEIGHTS, *subwords.FILES)
+        folder = hub.model_folder(source, names)
+        self.name = folder.resolve().name if Path(source).is_dir() else source
+        try:
+            config = json.loads((folder / _CONFIG).read_bytes())
+            if (family := config["model_type"]) not in FAMILIES:
+                raise ValueError(f"it is a {family}, and must be one of {', '.join(FAMILIES)}")
+            kind = subwords.BytePairs if family == "roberta" else subwords.WordPieces
+            self._subwords: subwords.Subwords = kind(folder)
+            weights = safetensors.numpy.load_file(folder / _WEIGHTS)
+            if "qa_outputs.weight" not in weights:
+                raise ValueError("it was not trained for extractive question answering")
+            network = build_transformer(config, weights, self.precision)
+            self._length = min(_INPUT_LENGTH, config["max_position_embeddings"] - 2)
+        except KeyError as error:
+            raise SquadError(f"{source} cannot teach: {error} is missing or unknown.") from error
+        except (OSError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise SquadError(f"{source} cannot teach: {error}.") from error
+        checksums = [files.checksum(folder / name) for name in names if (folder / name).exists()]
+        self.fingerprint = hashlib.sha256("".join(checksums).encode()).hexdigest()[:16]
+        self.pieces = functools.lru_cache(_CACHED_TEXTS)(self._subwords)
+        signature = dict.fromkeys(network.input, tf.TensorSpec([None, None], tf.int32))
+        self._network = tf.function(network, [signature], autograph=False)
+
+    def margins(self, examples: Sequence[Example]) -> list[np.ndarray]:
+        """For each example, the start and end margins of its passage's pieces, `[pieces, 2]`."""
+        margins = [np.zeros((len(self.pieces(e.context).ids), 2), np.float32) for e in examples]
+        windows = [w for index, e in enumerate(examples) for w in self._windows(e, index)]
+        windows.sort(key=lambda window: len(window.ids))
+        for first in range(0, len(windows), _WINDOWS_AT_ONCE):
+            batch = windows[first : first + _WINDOWS_AT_ONCE]
+            for window, logits in zip(batch, self._logits(batch), strict=True):
+                owned = np.array(window.owned)
+                places = owned - window.offset + window.first
+                margins[window.example][owned] = logits[places] - logits[0]
+        return margins
+
+    def _windows(self, example: Example, index: int) -> list[_Window]:
+        question = self.pieces(example.question.strip()).ids[: self._length // 6].tolist()
+        passage = self.pieces(example.context).ids.tolist()
+        before = [*self._subwords.opening, *question, *self._subwords.between]
+        after = self._subwords.closing
+        room, rim = self._length - len(before) - len(after), self._length // 6
+        windows, done = [], 0
+        while done < len(passage):
+            offset = max(done - rim, 0)
+            stop = len(passage) if offset + room >= len(passage) else offset + room - rim
+            ids = before + passage[offset : offset + room] + after
+            windows.append(_Window(ids, len(before), offset, range(done, stop), index))
+            done = stop
+        return windows
+
+    def _logits(self, batch: Sequence[_Window]) -> np.ndarray:
+        lengths, firsts = np.array([(len(w.ids), w.first) for w in batch]).T
+        places = np.arange(min(lengths.max() + -lengths.max() % LENGTH_STEP, self._length))
+        mask = places < lengths[:, None]  # [B, T]
+        ids = np.zeros(mask.shape)
+        ids[mask] = np.concatenate([window.ids for window in batch])
+        segments = places >= firsts[:, None]
+        inputs = {"ids": ids, "positions": places * mask, "segments": segments, "mask": mask}
+        return self._network({name: x.astype(np.int32) for name, x in inputs.items()}).numpy()

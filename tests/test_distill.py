@@ -1,0 +1,159 @@
+"""The distill command, the shards that it writes, and learning from them."""
+
+import dataclasses
+import json
+import re
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import squad_tf
+from squad_tf import Example
+from squad_tf.data.examples import to_squad
+from squad_tf.data.labelling import Window
+from squad_tf.distillation.teacher import Teacher
+from squad_tf.text.settings import TextSettings
+from squad_tf.training.checks import colour_questions
+from squad_tf.training.losses import Labels, span_loss
+from tests import tiny_teachers
+from tests.helpers import TINY, cli, softmax, write_json
+
+
+@pytest.fixture
+def teacher(tmp_path):
+    return tiny_teachers.write(tmp_path / "teacher", "roberta")
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """Makes teachers right about the colour task, and lists the questions that they are asked."""
+    examples = []
+
+    def margins(self, batch):
+        examples.extend(batch)
+        results = []
+        for example in batch:
+            pieces = self.pieces(example.context)
+            results.append(np.full((len(pieces.ids), 2), -12.0))
+            if fact := re.search(rf"{example.question.split()[-1][:-1]} is (\w+)", example.context):
+                results[-1][pieces.starts == fact.start(1), 0] = 12
+                results[-1][pieces.ends == fact.end(1), 1] = 12
+        return results
+
+    monkeypatch.setattr(Teacher, "margins", margins)
+    return examples
+
+
+def unlabelled(examples):
+    return [dataclasses.replace(example, answers=None) for example in examples]
+
+
+def test_soft_labels_stay_on_their_words_in_every_kind_of_window(task, teacher, asked, tmp_path):
+    examples = [dataclasses.replace(e, title=e.id) for e in colour_questions(400, 0)]
+    train = write_json(tmp_path / "train.json", to_squad(examples))
+    for window in (8, 24):  # Passages are cut into several windows, and then set among others.
+        settings = TextSettings(window, 4, 2)
+        squad_tf.prepare(train, out=tmp_path / "a", vectors=task / "vectors.txt", settings=settings)
+        data = squad_tf.distill(teacher, tmp_path / "a", tmp_path / "b")
+        assert data.manifest["sources"]["teacher"]["dev_f1"] == 100
+        places = set()
+        for _, label, weights in data.dataset(batch_size=7).as_numpy_iterator():
+            assert (label["teacher"].argmax(-1) == label["span"]).all()
+            np.testing.assert_allclose(label["teacher"].sum(-1).T, [weights] * 2, atol=2e-3)
+            places.update(label["span"][:, 0].tolist())
+    assert len(places) > 12
+
+
+def test_moving_a_window_moves_its_margins_and_drops_what_falls_outside():
+    chance = np.random.default_rng(0)
+    for _ in range(300):
+        length, size, shift = chance.integers(1, 9), chance.integers(1, 9), chance.integers(-10, 10)
+        start, end = sorted(chance.integers(1, length + 1, 2))
+        margins = chance.normal(size=(length, 2)).astype("f4")
+        moved = Window(np.zeros(length), None, start, end, margins).moved(np.zeros(size), shift)
+        for place in range(size):
+            is_ours = 0 <= place - shift < length
+            assert (moved.margins[place] == (margins[place - shift] if is_ours else -np.inf)).all()
+        fits = {start + shift, end + shift} <= set(range(1, size + 1))
+        assert (moved.start, moved.end) == ((start + shift, end + shift) if fits else (0, 0))
+
+
+def test_the_loss_is_half_gold_and_half_divergence_from_the_teacher():
+    logits, theirs = np.random.default_rng(0).normal(size=(2, 2, 5)).astype("f4")
+    outputs = {"start_logits": logits[:1], "end_logits": logits[1:]}
+    soft = softmax(theirs / 2)
+    gold = -np.log(softmax(logits)[[0, 1], [1, 3]]).sum()
+    divergence = (soft * np.log(soft / softmax(logits / 2))).sum()
+    labels = Labels.of({"span": tf.constant([[1, 3]]), "teacher": tf.constant(soft[None])})
+    assert float(span_loss(outputs, labels)[0]) == pytest.approx(gold / 2 + 4 * divergence / 2)
+
+
+@pytest.mark.parametrize("name", ["qanet_small", pytest.param("dcn", marks=pytest.mark.slow)])
+def test_a_reader_learns_from_a_file_with_no_label(name, data, run, teacher, asked, tmp_path):
+    path = write_json(tmp_path / "own.json", to_squad(unlabelled(data.examples("train"))))
+    taught = squad_tf.distill(teacher, path, tmp_path / "data", like=run)
+    assert taught.manifest["sources"]["dev"] == "held-out passages, model-labelled"
+    assert not {e.context for e in taught.dev} & {e.context for e in taught.examples("train")}
+    options = {"max_steps": 200, "eval_steps": 200, "learning_rate": 0.01}
+    squad_tf.train(tmp_path / "data", tmp_path / "run", name, sizes=TINY[name], **options)
+    reader = squad_tf.load(tmp_path / "run")
+    assert squad_tf.evaluate(data.dev, reader.predict(data.dev))["f1"] > 90
+    assert reader.stored.card["data"]["sources"]["teacher"]["name"] == "teacher"
+
+
+def test_gold_labels_are_kept_and_unlabelled_questions_get_the_teachers(
+    task, teacher, asked, tmp_path
+):
+    context = "The ink is red. The rope is blue."
+    examples = [
+        Example("gold", "What colour is the ink?", context, ()),
+        Example("new", "What colour is the rope?", context),
+    ]
+    train = write_json(tmp_path / "train.json", to_squad(examples))
+    squad_tf.prepare(train, task / "dev.json", out=tmp_path / "data", vectors=task / "vectors.txt")
+    data = squad_tf.distill(teacher, tmp_path / "data", tmp_path / "data")
+    [(_, label, _)] = data.dataset(batch_size=2).as_numpy_iterator()
+    pairs = zip(label["span"][:, 0], label["teacher"][:, 0].argmax(-1), strict=True)
+    assert sorted(pairs) == [(0, 4), (9, 9)]
+    assert data.examples("train") == examples
+    assert data.manifest["sources"]["teacher"]["model_labelled"] == 1
+
+
+def test_an_interrupted_command_goes_on_to_the_same_data(
+    task, teacher, asked, tmp_path, capsys, monkeypatch
+):
+    command = "distill", "--teacher", teacher, "--data", task / "data", "--out"
+    status, out, _ = cli(capsys, *command, tmp_path / "whole")
+    assert status == 0 and json.loads(out)["teacher"]["dev_f1"] == 100
+    in_all, margins = len(asked), Teacher.margins
+    asked.clear()
+
+    def interrupted(self, batch):
+        if len(asked) > 400:
+            raise KeyboardInterrupt
+        return margins(self, batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Teacher, "margins", interrupted)
+        assert cli(capsys, *command, tmp_path / "parts")[0] == 130
+    status, _, err = cli(capsys, *command, tmp_path / "parts")
+    assert status == 0 and "already" in err and len(asked) == in_all
+    whole, parts = (squad_tf.PreparedData(tmp_path / name) for name in ("whole", "parts"))
+    assert whole.fingerprint == parts.fingerprint
+
+    tiny_teachers.write(teacher, "roberta", seed=1)  # Another teacher's scores are not reused.
+    assert cli(capsys, *command, tmp_path / "parts")[0] == 0 and len(asked) == 2 * in_all
+
+
+def test_unlabelled_questions_on_held_out_passages_are_never_trained_on(
+    task, teacher, asked, tmp_path, caplog
+):
+    examples = colour_questions(100, 0)
+    more = [Example(f"more-{e.id}", "What colour is the sky?", e.context) for e in examples]
+    train = write_json(tmp_path / "train.json", to_squad(examples + more))
+    data = squad_tf.distill(teacher, train, tmp_path / "data")
+    assert "leaving out 10 unlabelled" in caplog.text
+    held = {e.context for split in ("dev", "calibration") for e in data.examples(split)}
+    assert len(held) == 12 and not held & {e.context for e in data.examples("train")}
+    assert data.manifest["counts"]["train"]["questions"] == 2 * 88
