@@ -97,27 +97,29 @@ def test_ctrl_c_and_sigterm_save_first(task, tmp_path, unbroken):
 def test_a_job_with_a_killed_worker_resumes_and_only_the_chief_writes(task, tmp_path):
     options = "--optimizer=adadelta", "--checkpoint_steps=5", "--noxla"
 
-    def start_workers():
-        return [
-            start_python(*command(task, tmp_path / str(i), *options, dropout=0, steps=60), env=env)
-            for i, env in enumerate(worker_environments())
-        ]
+    def job(name, steps=60):
+        return command(task, tmp_path / name, *options, dropout=0, steps=steps)
 
-    chief, other = start_workers()
-    wait_for_step(tmp_path / "0", 5, chief)
+    def start_workers(name):
+        environments = enumerate(worker_environments())
+        return [start_python(*job(f"{name}-{index}"), env=env) for index, env in environments]
+
+    chief, other = start_workers("killed")
+    wait_for_step(tmp_path / "killed-0", 5, chief)
     other.kill()
     other.communicate()
     chief.communicate(timeout=300)
     assert chief.returncode != 0
-    step = checkpoint_arrays(tmp_path / "0")[0]
-    for worker in start_workers():
-        assert f"Resuming from step {step}\n" in finish(worker)[1]
-    assert not (tmp_path / "1").exists()
-    scores = json.loads(
-        python(*command(task, tmp_path / "alone", *options, dropout=0, steps=60))[0]
-    )
-    assert_all_close(checkpoint_arrays(tmp_path / "0"), checkpoint_arrays(tmp_path / "alone"), 1e-3)
-    assert (
-        json.loads((tmp_path / "0" / "reader.json").read_text())["card"]["scores"]["total"]
-        == scores["total"]
-    )
+    saved = checkpoint_arrays(tmp_path / "killed-0")
+    # One device is compared this early because rounding, once it flips a ReLU, keeps growing.
+    python(*job("alone", steps=saved[0]))
+    assert_all_close(saved, checkpoint_arrays(tmp_path / "alone"), 1e-3)
+
+    for worker in start_workers("killed"):
+        assert f"Resuming from step {saved[0]}\n" in finish(worker)[1]
+    assert not (tmp_path / "killed-1").exists()
+    for worker in start_workers("unbroken"):
+        finish(worker)
+    resumed, unbroken = tmp_path / "killed-0", tmp_path / "unbroken-0"
+    assert_all_close(checkpoint_arrays(resumed), checkpoint_arrays(unbroken), 0)
+    assert json.loads((resumed / "reader.json").read_text())["card"]["scores"]["total"] == 160
