@@ -43,8 +43,8 @@ def gigaflops(network: keras.Model, tokens: int) -> float:
     """The matrix products of one forward pass, counted as they run."""
     counts = []
 
-    def count(kind: str, inputs: list, attributes: Any, outputs: list, **_: Any) -> None:
-        if "MatMul" in kind:
+    def count(kind: str, inputs: list, attributes: Any, outputs: list, *_: Any, **__: Any) -> None:
+        if "MatMul" in tf.compat.as_str(kind):
             counts.append(2 * math.prod(outputs[0].shape) * inputs[0].shape[-1])
 
     lengths = {"context": tokens, "question": QUESTION_TOKENS}

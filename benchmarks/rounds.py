@@ -54,14 +54,15 @@ def serve(one_round: Round) -> None:
 
 
 def race(contenders: Mapping[str, Sequence[Any]], rounds: int) -> dict[str, Figures]:
-    """Each command's median figures. One that fails to start is left out, and says why."""
+    """Each command's median figures."""
     with contextlib.ExitStack() as stack:
         started = {}
         for name, command in contenders.items():
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             process = stack.enter_context(subprocess.Popen(list(map(str, command)), **pipes))
-            if "\n" in process.stdout:  # Reads up to the empty line that ends the warm-up.
-                started[name] = process
+            if "\n" not in process.stdout:  # Reads up to the empty line that ends the warm-up.
+                sys.exit(f"Failed: {command}")
+            started[name] = process
         results: dict[str, list[Figures]] = {name: [] for name in started}
         for _ in range(rounds):
             for name, process in started.items():

@@ -49,11 +49,14 @@ def commands(train: str, dev: str, work: Path) -> dict[str, list]:
     }
 
 
-def races(dev: str, work: Path, peer_python: str) -> dict[str, dict[str, list]]:
+def races(
+    dev: str, work: Path, peer_python: str | None, bfloat16: bool
+) -> dict[str, dict[str, list]]:
     """Groups of contenders, each with its command."""
     ours, peer = [sys.executable, HERE / "measures.py"], [peer_python, HERE / "peer.py", dev]
     train, predict = [*ours, "training", work / "data"], [*ours, "predicting", dev]
     ask = [*ours, "one_question", dev, work / "export" / "1"]
+    halves = ["bfloat16"] if bfloat16 else []
     return {
         "answering": {
             "peak": [*ours, "peak"],
@@ -62,8 +65,9 @@ def races(dev: str, work: Path, peer_python: str) -> dict[str, dict[str, list]]:
             "one question, Python": [*ask, "python"],
             **{
                 f"tinyroberta, {precision}, batch {size}": [*peer, precision, size]
-                for precision in ("int8", "bfloat16")
+                for precision in ("int8", *halves)
                 for size in (1, 8)
+                if peer_python
             },
         },
         "long passage": {f"{n:,}": [*ours, "long_passage", dev, n] for n in (10**5, 10**6)},
@@ -71,9 +75,9 @@ def races(dev: str, work: Path, peer_python: str) -> dict[str, dict[str, list]]:
             "input pipeline": [*ours, "pipeline", work / "data"],
             "XLA": [*train, "qanet_small"],
             "no XLA": [*train, "qanet_small", "plain"],
-            "bfloat16, no XLA": [*train, "qanet_small", "plain", "bfloat16"],
+            **{f"{p}, XLA": [*train, "qanet_small", p] for p in halves},
         },
-        "training bidaf": {p: [*train, "bidaf", p] for p in ("float32", "bfloat16")},
+        "training bidaf": {p: [*train, "bidaf", p] for p in ("float32", *halves)},
         "training qanet": {"XLA": [*train, "qanet"]},
         "qanet's convolutions, middle bucket": {
             "ours, XLA": [*train, "qanet", "middle"],
@@ -100,10 +104,10 @@ def run_command(arguments: list) -> Figures:
     return {"s": time.perf_counter() - began, "GB": usage.ru_maxrss / 2**20}
 
 
-def show(group: str, name: str, figures: Figures | None) -> None:
+def show(group: str, name: str, figures: Figures) -> None:
     """Prints a row, to three significant figures."""
-    cells = [f"{float(f'{value:.3g}'):g} {unit}" for unit, value in (figures or {}).items()]
-    print(f"| {group} | {name} | {'; '.join(cells) or 'not run'} |", flush=True)
+    cells = [f"{float(f'{value:.3g}'):g} {unit}" for unit, value in figures.items()]
+    print(f"| {group} | {name} | {'; '.join(cells)} |", flush=True)
 
 
 def main() -> None:
@@ -113,7 +117,8 @@ def main() -> None:
     parser.add_argument("--dev", required=True)
     parser.add_argument("--only", default="", help="a pattern for the groups' names")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--peer_python", default=sys.executable, help="one that has PyTorch")
+    parser.add_argument("--peer_python", help="one that has PyTorch; without it no peer runs")
+    parser.add_argument("--bfloat16", action="store_true", help="for a CPU that has it")
     given = parser.parse_args()
     os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONPATH": str(HERE.resolve().parent)}
     print("| group | work | figures |\n| --- | --- | --- |")
@@ -124,11 +129,11 @@ def main() -> None:
                 show("commands", name, medians(runs))
             elif name in ("prepare", "export"):
                 run_command(arguments)
-        for group, contenders in races(given.dev, Path(work), given.peer_python).items():
+        groups = races(given.dev, Path(work), given.peer_python, given.bfloat16)
+        for group, contenders in groups.items():
             if re.search(given.only, group):
-                results = race(contenders, given.rounds)
-                for name in contenders:
-                    show(group, name, results.get(name))
+                for name, figures in race(contenders, given.rounds).items():
+                    show(group, name, figures)
 
 
 if __name__ == "__main__":
