@@ -69,7 +69,8 @@ def training(data: str, name: str, *variants: str) -> Round:
     with stock if "stock" in variants else contextlib.nullcontext():
         precision = "mixed_bfloat16" if "bfloat16" in variants else "float32"
         model = squad_tf.build_model(name, prepared, seed=0, precision=precision)
-    model.compile(squad_tf.build_optimizer(1000), False if "plain" in variants else "auto")
+    xla = "xla" in variants or ("plain" not in variants and "auto")
+    model.compile(squad_tf.build_optimizer(1000), xla)
     model.make_train_function()
     work = 3 * gigaflops(model.network, TRAIN_TOKENS)  # The backward pass costs two forward ones.
 
@@ -139,6 +140,10 @@ def long_passage(path: str, characters: str) -> Round:
     return lambda: {"s": seconds(reader.answer, examples[0].question, text[: int(characters)])}
 
 
+MEASURES = {
+    each.__name__: each
+    for each in (peak, training, pipeline, predicting, one_question, long_passage)
+}
+
 if __name__ == "__main__":
-    measures = (peak, training, pipeline, predicting, one_question, long_passage)
-    serve({each.__name__: each for each in measures}[sys.argv[1]](*sys.argv[2:]))
+    serve(MEASURES[sys.argv[1]](*sys.argv[2:]))

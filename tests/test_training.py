@@ -204,3 +204,19 @@ def test_several_gpus_are_mirrored_and_only_lstms_give_up_xla_for_cudnn(data, mo
         model.compile("sgd")
         assert (model.uses_xla, model.forms.cudnn) == (name == "qanet", name == "bidaf")
         assert not model.forms.shifted_depthwise
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "on_cpu", "on_gpu"),
+    [
+        ("qanet_small", TINY["qanet_small"], True, True),
+        ("qanet_small", {**TINY["qanet_small"], "width": 192}, False, True),
+        ("bidaf", TINY["bidaf"], False, False),
+    ],
+)
+def test_xla_is_the_default_only_where_it_pays(name, sizes, on_cpu, on_gpu, data, monkeypatch):
+    model = squad_tf.build_model(name, data, **sizes)
+    for has_gpu, expected in ((False, on_cpu), (True, on_gpu)):
+        monkeypatch.setattr("squad_tf.training.model.has_gpu", lambda value=has_gpu: value)
+        model.compile()
+        assert model.uses_xla == expected

@@ -18,7 +18,7 @@ _RUN = {
     "learning_rate": Flag(float, "The peak rate. The default is lower from a trained start."),
     "precision": Flag(str, "float32 (default), mixed_bfloat16 or mixed_float16."),
     "accumulation": Flag(int, "Split each batch into this many parts, to save memory."),
-    "xla": Flag(bool, "Compile the step. Default: yes, except for models with LSTMs."),
+    "xla": Flag(bool, "Compile the step. Default: yes, but for LSTMs and a large QANet on a CPU."),
     "seed": Flag(int, "Decides initial weights, data order and dropout. Default 0."),
     "eval_steps": Flag(int, "Steps between dev scores."),
     "checkpoint_steps": Flag(int, "Steps between checkpoints, on top of the timed ones."),

@@ -20,6 +20,7 @@ from squad_tf.distillation import subwords
 from squad_tf.distillation.transformer import FAMILIES, build_transformer
 from squad_tf.errors import SquadError
 from squad_tf.inference.answering import LENGTH_STEP
+from squad_tf.inference.forms import has_gpu
 
 PRECISIONS = ("float32", "bfloat16")
 
@@ -43,7 +44,7 @@ def fastest_precision() -> str:
     """bfloat16 on a CPU that has instructions for it. Any other emulates it slowly."""
     about = Path("/proc/cpuinfo")
     is_native = about.exists() and "avx512_bf16" in about.read_text()
-    return "bfloat16" if is_native and not tf.config.list_logical_devices("GPU") else "float32"
+    return "bfloat16" if is_native and not has_gpu() else "float32"
 
 
 class Teacher:

@@ -9,14 +9,13 @@ from squad_tf.inference.answering import WINDOWS_AT_ONCE, Network
 from squad_tf.inference.forms import fastest_forms
 from squad_tf.layers.execution import using_forms
 from squad_tf.layers.recurrent import BiLSTM
-from squad_tf.models.network import has_layer, learned_weights
+from squad_tf.models.network import has_layer, is_large
 from squad_tf.text import word_rows
 
 # XLA compiles once for each shape, so lengths are rounded up to multiples of these.
 _LENGTH_STEPS = {"context": 32, "question": 32}
 
 _CHARACTERS_WORTH_COMPILING = 10_000_000
-_WEIGHTS_WORTH_COMPILING = 500_000
 
 
 def repays_compiling(network: keras.Model, characters: int) -> bool:
@@ -24,7 +23,7 @@ def repays_compiling(network: keras.Model, characters: int) -> bool:
     return (
         characters > _CHARACTERS_WORTH_COMPILING
         and not has_layer(network, BiLSTM)
-        and sum(w.numpy().size for w in learned_weights(network)) > _WEIGHTS_WORTH_COMPILING
+        and is_large(network)
     )
 
 

@@ -14,9 +14,13 @@ def _distinct_rows(matrix: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 PORTABLE = Forms(distinct_rows=_distinct_rows)
 
 
+def has_gpu() -> bool:
+    """Whether TensorFlow sees one."""
+    return bool(tf.config.list_logical_devices("GPU"))
+
+
 def fastest_forms(xla: bool) -> Forms:
     """The forms for this machine."""
-    on_gpu = bool(tf.config.list_logical_devices("GPU"))
     if xla:
-        return Forms(shifted_depthwise=not on_gpu)
-    return Forms(cudnn=True) if on_gpu else PORTABLE
+        return Forms(shifted_depthwise=not has_gpu())
+    return Forms(cudnn=True) if has_gpu() else PORTABLE

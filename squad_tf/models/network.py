@@ -1,6 +1,7 @@
 """Building a Keras functional model from a blueprint, and moving its weights in and out."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 
 import keras
@@ -13,6 +14,7 @@ from squad_tf.models.stages import Inputs
 from squad_tf.text import word_rows
 
 _WORD_VECTORS = "word_vectors"
+_LARGE_WEIGHTS = 500_000
 
 
 def build_network(
@@ -61,6 +63,11 @@ def members_of(network: keras.Model) -> list[keras.Model]:
 def learned_weights(network: keras.Model) -> list[keras.Variable]:
     """Every weight but the word vectors, which are stored with the vocabulary."""
     return [weight for weight in network.weights if weight.path != f"{_WORD_VECTORS}/table"]
+
+
+def is_large(network: keras.Model) -> bool:
+    """Whether it is nearer to the paper's QANet than to `qanet_small`."""
+    return sum(math.prod(weight.shape) for weight in learned_weights(network)) > _LARGE_WEIGHTS
 
 
 def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:

@@ -13,7 +13,7 @@ import tensorflow as tf
 from squad_tf import layers
 from squad_tf.errors import SquadError
 from squad_tf.files import PathLike
-from squad_tf.inference.forms import fastest_forms
+from squad_tf.inference.forms import fastest_forms, has_gpu
 from squad_tf.inference.reader import Reader
 from squad_tf.layers.execution import using_forms
 from squad_tf.models import network as networks
@@ -106,8 +106,7 @@ class ReaderModel(keras.Model):
         # XLA cannot compile the exchange between replicas, so Keras must not compile the step.
         super().compile(optimizer=optimizer, jit_compile=False, **kwargs)
         if jit_compile == "auto":
-            # Under XLA an LSTM is slower on a CPU, and cannot use cuDNN on a GPU.
-            jit_compile = not networks.has_layer(self.network, layers.BiLSTM)
+            jit_compile = _trains_best_compiled(self.network)
         self.uses_xla = bool(jit_compile) and not self.run_eagerly
         self.forms = fastest_forms(self.uses_xla)
         self.accumulation = accumulation
@@ -236,6 +235,14 @@ class ReaderModel(keras.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         """Refused: a `.keras` file would lack the vocabulary, and could not be loaded."""
         raise SquadError("Use model.export(folder), or save_weights (save_weights_only=True).")
+
+
+def _trains_best_compiled(network: keras.Model) -> bool:
+    # Under XLA an LSTM is slower on a CPU, and cannot use cuDNN on a GPU.
+    if networks.has_layer(network, layers.BiLSTM):
+        return False
+    # Compiled for a CPU, the paper's QANet needs more memory than Colab has.
+    return has_gpu() or not networks.is_large(network)
 
 
 def _unpack(data: tuple) -> tuple[dict, Labels, tf.Tensor]:
