@@ -94,6 +94,13 @@ def test_margins_equal_the_equations_in_a_padded_batch(family, tmp_path):
         np.testing.assert_allclose(margins, logits[len(before) : -1] - logits[0], atol=1e-4)
 
 
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_bfloat16_margins_are_near_float32s(family, tmp_path):
+    folder, examples = str(tiny_teachers.write(tmp_path, family)), [Example("", "Why?", "ink rope")]
+    [half], [full] = (Teacher(folder, each).margins(examples) for each in ("bfloat16", "float32"))
+    assert 0 < np.abs(half - full).max() < 0.1 * np.abs(full).max()
+
+
 def test_each_piece_of_a_long_passage_is_scored_with_text_on_both_sides(tmp_path):
     teacher, chance = Teacher(str(tiny_teachers.write(tmp_path, "bert"))), random.Random(0)
 

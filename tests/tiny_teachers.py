@@ -53,5 +53,9 @@ def write(folder, family, seed=0):
     shapes |= {"qa_outputs.weight": (2, _WIDTH), "qa_outputs.bias": (2,)}
     chance = np.random.default_rng(seed)
     weights = {name: chance.normal(0, 0.5, shape).astype("f4") for name, shape in shapes.items()}
+    # Loud blocks, or gains near zero, would give every piece much the same logits.
+    for name in weights:
+        weights[name] *= 0.5 if "encoder" in name else 1
+        weights[name] += name.endswith("LayerNorm.weight")
     safetensors.numpy.save_file(weights, folder / "model.safetensors")
     return folder
