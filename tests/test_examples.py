@@ -14,8 +14,10 @@ import squad_tf
 from squad_tf import models
 from squad_tf.cli.main import COMMANDS
 from squad_tf.cli.training_commands import model_sizes
+from squad_tf.data.examples import to_squad
 from squad_tf.models.catalogue import COMBINERS
-from tests.helpers import ROOT, TINY, python
+from tests import tiny_teachers
+from tests.helpers import ROOT, TINY, python, write_json
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -24,19 +26,16 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
+def commands(page):
+    text = "\n".join(blocks(page, "sh")).replace("\\\n", " ")
+    lines = text.replace("pipelines/", f"{ROOT}/pipelines/").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("squad-tf ")]
+
+
 def test_the_docs_commands_and_links_are_real():
-    lines = [
-        line
-        for page in PAGES
-        for block in blocks(page, "sh")
-        for line in block.replace("\\\n", " ").splitlines()
-        if line.startswith("squad-tf ")
-    ]
+    lines = [command for page in PAGES for command in commands(page)]
     assert len(lines) > 10
-    for line in lines:
-        _, name, *arguments = shlex.split(
-            line.replace("pipelines/", f"{ROOT}/pipelines/"), comments=True
-        )
+    for name, *arguments in lines:
         assert COMMANDS[name].parse(arguments)
     for page in PAGES:
         for target in re.findall(r"\]\((?!https)([^)#]+)", page.read_text("utf-8")):
@@ -49,6 +48,32 @@ def test_the_docs_python_examples_run(page, task, tmp_path):
     shutil.copytree(task / "data", tmp_path / "data")
     shutil.copy(task / "dev.json", tmp_path)
     python("-c", "\n".join(blocks(page, "python")), cwd=tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)
+def test_the_docs_commands_run(page, tmp_path):
+    """On the demo's questions, with one training step and a tiny teacher, and no download."""
+    demo = ROOT / "pipelines" / "demo"
+    shutil.copy(demo / "train.csv", tmp_path / "questions.csv")
+    (tmp_path / "squad").mkdir()
+    for split in ("train", "dev"):
+        questions = to_squad(squad_tf.read_examples(demo / f"{split}.csv"))
+        for name in (f"{split}.json", f"squad/{split}-v2.0.json"):
+            write_json(tmp_path / name, questions)
+    for name in ("a.txt", "b.txt"):
+        (tmp_path / name).write_text("Edith Marsh signed the lease.")
+    squad_tf.prepare(demo / "train.csv", demo / "dev.csv", out=tmp_path / "data")
+    lines = [line for line in commands(page) if line[0] != "download"]
+    written = {line[line.index("--out") + 1] for line in lines if "--out" in line}
+    for earlier_run in {"runs/small", "runs/qanet"} - written:
+        shutil.copytree(ROOT / "saved_models" / "shipped", tmp_path / earlier_run)
+    brief = ["--max_steps=1", "--noxla"]
+    teacher = tiny_teachers.write(tmp_path / "teacher", "roberta")
+    changes = {"train": brief, "combine": brief, "distill": [f"--teacher={teacher}"]}
+    for line in lines:
+        python("-m", "squad_tf", *line, *changes.get(line[0], []), cwd=tmp_path)
+    assert all((tmp_path / path).exists() for path in written)
 
 
 def test_each_model_has_a_flag_file_and_each_flag_file_describes_a_model():
