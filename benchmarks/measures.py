@@ -35,7 +35,7 @@ class StockConvolution(encoder.Sublayer):
         )
         self.stock.build(x_shape)
 
-    def call(self, x: tf.Tensor, token_mask: tf.Tensor) -> tf.Tensor:
+    def call(self, x: tf.Tensor, token_mask: tf.Tensor, bias: None = None) -> tf.Tensor:
         return self.stock(x * token_mask[:, :, None])
 
 
@@ -61,7 +61,7 @@ def peak() -> Round:
 
 
 def training(data: str, name: str, *variants: str) -> Round:
-    """A step on each length bucket, weighted as in an epoch, or with `middle` on that one alone."""
+    """Steps on each length bucket, weighted as in an epoch, or with `middle` on that one alone."""
     prepared = squad_tf.PreparedData(data)
     buckets, counts = (prepared.manifest[part]["train"] for part in ("splits", "counts"))
     buckets = [buckets[len(buckets) // 2]] if "middle" in variants else buckets
@@ -74,12 +74,16 @@ def training(data: str, name: str, *variants: str) -> Round:
     model.make_train_function()
     work = 3 * gigaflops(model.network, TRAIN_TOKENS)  # The backward pass costs two forward ones.
 
-    def batches(length: int) -> tf.data.Iterator:
+    def batches(length: int) -> list[tf.data.Iterator]:
+        """A short, a middling and a long batch of one bucket."""
         stream = prepared.stream(BATCH_SIZE, seed=0)
         fitting = stream.filter(lambda inputs, *_: tf.shape(inputs["context"])[1] == length)
-        return iter(fitting.take(1).cache().repeat())
+        by_tokens = sorted(fitting.take(48), key=lambda b: tf.math.count_nonzero(b[0]["context"]))
+        # With the stream's loose shapes, so that the step is traced once for all of them.
+        chosen = [tf.data.Dataset.from_tensors(batch) for batch in by_tokens[8::16]]
+        return [iter(one.concatenate(stream.take(0)).cache().repeat()) for one in chosen]
 
-    sources = [(batches(bucket["context_length"]), bucket["windows"]) for bucket in buckets]
+    sources = [(it, b["windows"]) for b in buckets for it in batches(b["context_length"])]
 
     def one_round() -> Figures:
         taken = sum(seconds(model.train_function, it) * n / BATCH_SIZE for it, n in sources)

@@ -17,7 +17,10 @@ from squad_tf.text.vocabulary import Vocabulary
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class StoredReader:
-    """`card` says what the reader was trained on and what it scored."""
+    """`card` says what the reader was trained on and what it scored.
+
+    `sharpness` calibrates probabilities: it scales log odds about the threshold.
+    """
 
     network: dict[str, Any]
     vocabulary: Vocabulary
@@ -25,6 +28,7 @@ class StoredReader:
     weights: list[np.ndarray]
     threshold: float = 0.0
     card: dict[str, Any] = dataclasses.field(default_factory=dict)
+    sharpness: float = 1.0
 
     @property
     def fingerprint(self) -> str:
@@ -43,6 +47,7 @@ class StoredReader:
             "vocabulary": self.vocabulary.fingerprint,
             "weights": name,
             "threshold": self.threshold,
+            "sharpness": self.sharpness,
             "card": self.card,
         }
         files.write_record(folder / RECORD, record)
@@ -63,6 +68,7 @@ class StoredReader:
                 list(files.read_arrays(folder / Path(record["weights"]).name).values()),
                 float(record["threshold"]),
                 record["card"],
+                float(record["sharpness"]),
             )
         except (KeyError, TypeError) as error:
             raise SquadError(f"The reader in {folder} is damaged: {error!r}") from error

@@ -48,6 +48,15 @@ def fit(strategy, name, data):
     return np.concatenate([np.ravel(x) for x in (loss, test_loss, *weights)])
 
 
+def with_default_optimizer(strategy, data):
+    """The losses of three steps. Muon magnifies rounding, so weights would not compare."""
+    with strategy.scope():
+        model = build("qanet_small", data)
+        model.compile(squad_tf.build_optimizer(3), jit_compile=False)
+        fitted = model.fit(data.stream(8, seed=0), steps_per_epoch=1, epochs=3, verbose=0)
+    return np.ravel(fitted.history["loss"])
+
+
 def replica_losses(strategy, data):
     """Each replica's loss at two steps, when all hold the same rows, with dropout."""
     squad_tf.add_architecture("test_noisy", with_noise)
@@ -77,9 +86,8 @@ def main(folder, out, devices, *names):
     else:
         strategy = tf.distribute.get_strategy()
     data = squad_tf.PreparedData(folder)
-    results = [
-        replica_losses(strategy, data) if n == "noise" else fit(strategy, n, data) for n in names
-    ]
+    others = {"noise": replica_losses, "muon": with_default_optimizer}
+    results = [others[n](strategy, data) if n in others else fit(strategy, n, data) for n in names]
     np.savez(out, *results)
 
 

@@ -36,7 +36,7 @@ def decode(data):
         spans = answering.find_spans(
             network, tokenizer, settings, questions, tf.constant(contexts), tf.constant(k)
         )
-        ranked = answering.decide(spans, tf.constant(threshold))
+        ranked = answering.decide(spans, threshold, 1.0)
         json.dumps([field.numpy().tolist() for field in ranked.values()], allow_nan=False)
         return [
             list(zip(*row, strict=True))

@@ -45,7 +45,7 @@ def test_two_workers_equal_one_device(task, tmp_path, on_one_device):
 
 @pytest.mark.slow
 def test_every_other_reader_and_joint_trains_alike_on_two_replicas(task, run, bidaf_run, tmp_path):
-    names = [*(name for name in TINY if name != "qanet_small"), f"{run},{bidaf_run}"]
+    names = [*(name for name in TINY if name != "qanet_small"), f"{run},{bidaf_run}", "muon"]
     alone, mirrored = (results(task, tmp_path, devices, *names) for devices in (1, 2))
     for name, expected, actual in zip(names, alone, mirrored, strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-4, err_msg=name)

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import squad_tf
@@ -157,8 +158,13 @@ def test_an_install_outside_the_checkout_answers_fine_tunes_and_exports(source, 
 def test_the_shipped_reader_is_small_and_scores_as_its_card_says(shipped, real_data):
     assert sum(path.stat().st_size for path in ROOT.glob("saved_models/shipped/*")) < 25e6
     sample = squad_tf.read_examples(real_data / "dev-cs224n.json.gz")[::4]
-    f1 = squad_tf.evaluate(sample, shipped.predict(sample))["f1"]
-    assert f1 == pytest.approx(shipped.stored.card["scores"]["f1"], abs=2)
+    answers = shipped.answer_batch([e.question for e in sample], [e.context for e in sample])
+    said = {example.id: answer.text for example, answer in zip(sample, answers, strict=True)}
+    f1 = squad_tf.evaluate(sample, said)["f1"]
+    assert f1 == pytest.approx(shipped.stored.card["scores"]["f1"], abs=2) and f1 > 69
+    claimed = np.array([answer.no_answer_probability for answer in answers])
+    excess = claimed - [not example.answers for example in sample]
+    assert abs(np.bincount((10 * claimed).astype(int), excess)).sum() / len(sample) < 0.05
 
 
 def test_a_marked_passage_escapes_the_users_text():

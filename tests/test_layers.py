@@ -10,6 +10,7 @@ from squad_tf.inference.forms import PORTABLE
 from squad_tf.layers.calibration import BINS
 from squad_tf.layers.encoder import Convolution, SelfAttention, position_signal
 from squad_tf.layers.execution import Forms, using_forms
+from squad_tf.text import word_rows
 from squad_tf.text.tokenizer import Tokenizer
 from squad_tf.text.word_rows import ROW_WIDTH
 from tests.helpers import assert_all_close, softmax
@@ -78,6 +79,62 @@ def test_self_attention():
     heads = zip(*(np.hsplit(part, 2) for part in parts), strict=True)
     attended = np.hstack([softmax(q @ k.T / np.sqrt(WIDTH / 2)) @ v for q, k, v in heads])
     assert_matches(layer(CONTEXT, PAIR[2]), dense(layer.merge, attended))
+
+
+def two_sentences():
+    """Word rows whose first sentence ends at position 2, and the matrix that says so."""
+    rows = np.zeros((1, TOKENS + 2, ROW_WIDTH), "int32")
+    rows[0, 2, word_rows.shape_column("full_stop")] = 1
+    is_first = np.arange(TOKENS) <= 2
+    return rows, is_first[:, None] == is_first
+
+
+def test_self_attention_with_a_bias_for_nearness():
+    rows, together = two_sentences()
+    nearness = randomised(layers.Nearness(heads=2), rows, PAIR[2])
+    layer = randomised(SelfAttention(heads=2), CONTEXT, PAIR[2])
+    apart = np.arange(TOKENS) - np.arange(TOKENS)[:, None]
+    biases = np.dstack([np.log(1 + abs(apart)), np.sign(apart), together]) @ (
+        3 * nearness.strengths.numpy()
+    )
+    parts = (np.hsplit(part, 2) for part in np.hsplit(dense(layer.project, C), 3))
+    heads = zip(*parts, biases.transpose(2, 0, 1), strict=True)
+    attended = np.hstack([softmax(q @ k.T / np.sqrt(WIDTH / 2) + b) @ v for q, k, v, b in heads])
+    assert_matches(layer(CONTEXT, PAIR[2], nearness(rows, PAIR[2])), dense(layer.merge, attended))
+
+
+START, END = np.where(PAIR[2], noise(2, 1, TOKENS + 2), -1e4).astype("float32")
+
+
+def over_tokens(logits):
+    return np.append(0, softmax(logits[0, 1:TOKENS]))
+
+
+def test_the_cross_check_reads_the_likeliest_answers_sentence():
+    rows, together = two_sentences()
+    inputs = QUESTION, CONTEXT, rows, PAIR[2], START, BIAS
+    layer = randomised(layers.CrossCheck(), *inputs)
+    near, matches = over_tokens(START) @ together, BIAS[0, :TOKENS, :WORDS].T
+    weights = softmax(dense(layer.query, Q) @ C.T / np.sqrt(WIDTH) + matches + np.log(near + 0.01))
+    found = weights @ C
+    how_well = np.c_[(weights * matches).sum(1), (near * matches).max(1).clip(0)]
+    evidence = np.hstack([found, Q * dense(layer.align, found), 0.4 * how_well])
+    expected = Q + dense(layer.compare, evidence)
+    np.testing.assert_allclose(layer(*inputs)[0, :WORDS], expected, atol=1e-5)
+
+
+def test_a_verdict_changes_only_the_slot():
+    inputs = CONTEXT, START, END, QUESTION, PAIR[3]
+    layer = randomised(layers.Verdict(WIDTH), *inputs)
+    summary = np.hstack([C[0], over_tokens(START) @ C, over_tokens(END) @ C, Q.max(0) / 2])
+    verdict = dense(layer.output_layer, dense(layer.hidden, summary).clip(0))
+    assert_matches(layer(*inputs), np.vstack([C[0] + verdict, C[1:]]))
+
+
+def test_rare_words_share_one_trained_vector():
+    layer, rows = layers.CommonWords(count=5, width=WIDTH), np.zeros((1, 3, ROW_WIDTH), "int32")
+    rows[0, :, 0] = 4, 5, 900
+    np.testing.assert_array_equal(layer(rows)[0], layer.embeddings.numpy()[[4, 0, 0]])
 
 
 @pytest.mark.parametrize("kernel", [1, 4, 7])
@@ -196,6 +253,11 @@ def test_match_features_know_words_and_sentences(data):
     assert features[0, :, 1].numpy().tolist() == [0, 1, 0, 0, 0, 0, 1, 0]  # The same stem.
     lacks = missing[0, 1:, 1:].numpy() > 0
     assert lacks.tolist() == [[True, False]] * 3 + [[False, True]] * 4
+
+    context, question = rows("red ink , old rope sank"), rows("new rope sank")
+    vectors = [tf.zeros([1, side.shape[1], 2]) for side in (context, question)]
+    bias = layers.MatchFeatures()(context, question, *vectors)[2]
+    assert bias[0, :, 1].numpy().tolist() == [0, 0, 0, 0, 1.5, 0, 0]  # "new" stands for "old".
 
 
 def test_calibration_follows_its_bins_and_never_flattens_the_ranking():

@@ -1,6 +1,7 @@
 """Scores against the official script's, thresholds against brute force, and prediction files."""
 
 import json
+import math
 import random
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from squad_tf import Example, SquadError, evaluate
 from squad_tf.data.examples import Span, to_squad
 from squad_tf.data.predictions import read_predictions, write_predictions
-from squad_tf.evaluation.thresholds import Guess, threshold_curve, tune_threshold
+from squad_tf.evaluation.thresholds import Guess, fit_sharpness, threshold_curve, tune_threshold
 from tests.helpers import cli
 
 WORDS = ["The", "a", "oak", "Oak,", "tree", "!", "é", "1,000", "an-other"]
@@ -76,6 +77,16 @@ def test_the_threshold_curve_equals_scoring_at_each_threshold():
     tuned = evaluate(examples, said(examples, guesses, tune_threshold(examples, guesses)))["f1"]
     grid = [evaluate(examples, said(examples, guesses, n / 4))["f1"] for n in range(-20, 20)]
     assert tuned == pytest.approx(max(grid))
+
+
+def test_the_sharpness_that_made_the_labels_is_found_again():
+    chance = random.Random(0)
+    guesses = [Guess("a", 0, chance.gauss(0, 4)) for _ in range(5000)]
+    has_answer = [chance.random() < 1 / (1 + math.exp(0.5 * (1 - g.evidence))) for g in guesses]
+    examples = [Example("", "?", "a", (Span("a", 0),) * has) for has in has_answer]
+    empty = Example("", "", "a", (Span("a", 0),)), Guess("", 0, -1e9)
+    sharpness = fit_sharpness([*examples, empty[0]], [*guesses, empty[1]], threshold=1.0)
+    assert sharpness == pytest.approx(0.5, abs=0.04)
 
 
 def test_a_small_dev_set_tunes_no_threshold():

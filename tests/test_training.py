@@ -36,7 +36,8 @@ def test_a_step_is_clipped_descent_on_the_mean_loss(data, options):
         loss = entropy(spans[:5, 0], logits["start_logits"]) + entropy(
             spans[:5, 1], logits["end_logits"]
         )
-    gradients, norm = tf.clip_by_global_norm(tape.gradient(loss, model.trainable_weights), 0.1)
+    dense = [tf.convert_to_tensor(g) for g in tape.gradient(loss, model.trainable_weights)]
+    gradients, norm = tf.clip_by_global_norm(dense, 0.1)
     expected = [w - g for w, g in zip(weights_of(model), gradients, strict=True)]
     model.compile(keras.optimizers.SGD(1.0, global_clipnorm=0.1), **options)
     batch = tf.data.Dataset.from_tensors((inputs, spans, tf.sequence_mask(5, 8, tf.float32)))
@@ -76,7 +77,7 @@ def test_the_loss_of_an_iterative_decoder_sums_the_rounds_it_took():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
-@pytest.mark.parametrize("name", ["qanet", "dcn"])
+@pytest.mark.parametrize("name", ["qanet_small", "qanet", "dcn"])
 def test_mixed_precision_learns_with_float32_logits(data, name, precision):
     model = squad_tf.build_model(name, data, precision=precision, seed=0, **TINY[name])
     model.compile(squad_tf.build_optimizer(93, learning_rate=0.01))
@@ -101,6 +102,21 @@ def test_schedules_and_published_settings():
         adam.apply([tf.zeros(1)], [weight])
     assert float(weight[0]) < 1000  # Only L2 can have moved it.
     assert float(adam.learning_rate) == pytest.approx(1e-3 * np.log(11) / np.log(1000))
+
+
+def test_the_default_optimizer_makes_only_the_updates_of_matrices_orthogonal(data):
+    weights = squad_tf.build_model("qanet_small", data, seed=0, **SMALL).trainable_weights
+    chance = np.random.default_rng(0)
+    gradients = [1 + chance.random(weight.shape, "float32") for weight in weights]
+    for weight in weights:
+        weight.assign(np.zeros(weight.shape))
+    squad_tf.build_optimizer(1, learning_rate=1.0).apply(gradients, weights)
+    for weight in weights:
+        if weight.name == "kernel" and weight.shape[1] > 1:
+            sizes = np.linalg.svd(weight.numpy(), compute_uv=False)
+            assert np.median(sizes) > sizes[0] / 2, weight.path
+        else:  # Adam's first step is the sign of the gradient.
+            np.testing.assert_allclose(weight.numpy(), -1, atol=0.01, err_msg=weight.path)
 
 
 def test_a_run_records_itself_and_keeps_its_best_reader(run, data):
@@ -164,7 +180,7 @@ def test_a_full_disk_stops_and_keeps_the_last_good_checkpoint(task, tmp_path, mo
 
 def test_fine_tuning_learns_new_words_and_keeps_the_threshold(run, tmp_path):
     examples = [
-        Example(str(n), "Which berth?", f"Berth number zx{n} awaits.", (Span(f"zx{n}", 13),))
+        Example(str(n), "Which berth?", f"Take zx{n}, the red berth.", (Span(f"zx{n}", 5),))
         for n in range(200)
     ]
     squad_tf.prepare(

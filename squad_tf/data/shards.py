@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ _SHORTER_BUCKETS = 2
 _WINDOWS_FOR_BUCKETS = 20_000
 _WINDOWS_A_SHARD = 10_000
 _SHUFFLED_WINDOWS = 50_000
+_BATCHES_SORTED_TOGETHER = 8
 
 # A teacher's logits are divided by this, which brings out its second choices.
 TEMPERATURE = 2.0
@@ -112,6 +113,15 @@ def epoch_of_records(
     # Shuffles mix in the graph's seed, which would otherwise be whatever the user set globally.
     tf.compat.v1.get_default_graph().seed = 1
 
+    def of_like_length(pool: tf.Tensor) -> tf.data.Dataset:
+        """Where shapes may vary, a step can then leave out most of the padding."""
+        by_size = tf.gather(pool, tf.argsort(tf.strings.length(pool), stable=True))
+        firsts = tf.range(0, tf.size(pool), batch_size)
+        # The hash of each batch's first record gives an order that differs from pool to pool.
+        keys = tf.strings.to_hash_bucket_fast(tf.gather(by_size, firsts), 2**31)
+        starts = tf.data.Dataset.from_tensor_slices(tf.gather(firsts, tf.argsort(keys)))
+        return starts.map(lambda first: by_size[first : first + batch_size])
+
     def batches(bucket: Bucket) -> tf.data.Dataset:
         lengths = tf.constant([bucket.context_length, bucket.question_length])
         return (
@@ -119,7 +129,8 @@ def epoch_of_records(
             .shuffle(len(bucket.shards), seed)
             .interleave(tf.data.TFRecordDataset, cycle_length=8)
             .shuffle(_SHUFFLED_WINDOWS, seed)
-            .batch(batch_size)
+            .batch(_BATCHES_SORTED_TOGETHER * batch_size)
+            .flat_map(of_like_length)
             .map(lambda records: (records, lengths))
         )
 
@@ -128,10 +139,8 @@ def epoch_of_records(
     return tf.data.Dataset.choose_from_datasets([batches(bucket) for bucket in buckets], order)
 
 
-def parse_batches(
-    records: tf.data.Dataset, lexicon: np.ndarray, batch_size: int, taught: bool
-) -> tf.data.Dataset:
-    """Makes `(rows, span [B, 2], weight [B])` of each batch of records.
+def parser(lexicon: np.ndarray, batch_size: int, taught: bool) -> Callable[..., tuple]:
+    """Makes `(rows, span [B, 2], weight [B])` of a batch of records and its lengths.
 
     If they are `taught`, the label is `{"span": [B, 2], "teacher": [B, 2, T]}`.
     A short batch is filled with rows of weight 0, which spares XLA a new shape.
@@ -156,8 +165,4 @@ def parse_batches(
             labels = {"span": labels, "teacher": soft}
         return inputs, labels, tf.sequence_mask(tf.size(batch), batch_size, tf.float32)
 
-    options = tf.data.Options()
-    options.autotune.enabled = False  # Nothing here is tuned, and its thread can stall an exit.
-    # Every worker sees the same batches and takes its own rows, so all share a bucket each step.
-    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
-    return records.map(parse).prefetch(4).with_options(options)
+    return parse

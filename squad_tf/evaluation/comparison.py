@@ -25,6 +25,7 @@ class Entry:
     name: str
     guesses: Sequence[Guess]
     threshold: float
+    sharpness: float = 1.0
 
     def answers(self) -> list[str]:
         """What the reader says at its own threshold."""
@@ -86,7 +87,7 @@ class Reliability(NamedTuple):
 def reliability(examples: Sequence[Example], entry: Entry) -> Reliability:
     """How far `no_answer_probability` can be taken at its word."""
     evidence = np.array([guess.evidence for guess in entry.guesses])
-    probabilities = np.exp(-np.logaddexp(0, evidence - entry.threshold))
+    probabilities = np.exp(-np.logaddexp(0, entry.sharpness * (evidence - entry.threshold)))
     bins = np.minimum((probabilities * _RELIABILITY_BINS).astype(int), _RELIABILITY_BINS - 1)
     counts = np.bincount(bins)
     claimed, observed = (

@@ -22,6 +22,7 @@ class Guesser(Protocol):
     """The part of a `Reader` that the report uses."""
 
     threshold: float
+    sharpness: float
 
     def guesses(self, examples: Sequence[Example], progress: bool = False) -> list[Guess]: ...
 
@@ -104,7 +105,7 @@ def write_report(
     """Runs named readers on the labelled examples, and writes the page."""
     examples = labelled(examples, title)
     entries = [
-        Entry(name, reader.guesses(examples, progress=True), reader.threshold)
+        Entry(name, reader.guesses(examples, progress=True), reader.threshold, reader.sharpness)
         for name, reader in readers.items()
     ]
     files.write_text(path, render(title, examples, entries))

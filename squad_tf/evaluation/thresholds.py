@@ -1,4 +1,4 @@
-"""Choosing how much evidence a reader needs before it answers."""
+"""Choosing how much evidence a reader needs before it answers, and how sure it then is."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from squad_tf.evaluation.metrics import grade
 
 # With fewer answerable or unanswerable questions than this, a tuned threshold is mostly noise.
 MIN_QUESTIONS_OF_EACH_KIND = 30
+
+_SHARPNESSES = np.geomspace(1 / 16, 2, 101)
 
 
 class Guess(NamedTuple):
@@ -48,3 +50,13 @@ def tune_threshold(examples: Sequence[Example], guesses: Sequence[Guess]) -> flo
         return None
     thresholds, f1 = threshold_curve(examples, guesses)
     return float(np.float32(thresholds[f1.argmax()]))
+
+
+def fit_sharpness(examples: Sequence[Example], guesses: Sequence[Guess], threshold: float) -> float:
+    """The factor on log odds, about the threshold, that best foretells which have an answer."""
+    pairs = [
+        (bool(e.answers), g.evidence) for e, g in zip(examples, guesses, strict=True) if g.text
+    ]
+    wrongness = [(threshold - odds) * (1 if has_answer else -1) for has_answer, odds in pairs]
+    log_losses = np.logaddexp(0, np.outer(_SHARPNESSES, wrongness)).sum(axis=1)
+    return round(float(_SHARPNESSES[log_losses.argmin()]), 3)

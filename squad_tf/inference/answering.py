@@ -151,13 +151,13 @@ def evidence_of(spans: Results) -> tf.Tensor:
     return spans["margins"][:, 0] / 2
 
 
-def decide(spans: Results, threshold: tf.Tensor) -> Results:
+def decide(spans: Results, threshold: float, sharpness: float) -> Results:
     """Ranks `[N, K]` answers. When the evidence is too weak, no answer (0, 0) comes first."""
     evidence = evidence_of(spans)[:, None]
     abstains = (evidence <= threshold) | (spans["end"][:, :1] == 0)
-    no_answer = tf.sigmoid(threshold - evidence)
+    no_answer = tf.sigmoid(sharpness * (threshold - evidence))
     shares = tf.where(spans["end"] > 0, tf.exp(spans["margins"] - spans["total"][:, None]), 0.0)
-    scores = tf.sigmoid(evidence - threshold) * shares
+    scores = tf.sigmoid(sharpness * (evidence - threshold)) * shares
 
     def ranked(field: tf.Tensor, for_no_answer: tf.Tensor) -> tf.Tensor:
         return tf.where(abstains, tf.concat([for_no_answer, field[:, :-1]], 1), field)

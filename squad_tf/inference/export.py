@@ -48,7 +48,7 @@ def _archive(
         # As constants, weights are laid out for their kernels once, and not at every request.
         with keras.StatelessScope(list(zip(learned_weights(network), stored.weights, strict=True))):
             spans = answering.find_spans(network, tokenizer, stored.settings, question, context, k)
-        results = answering.decide(spans, tf.constant(stored.threshold, tf.float32))
+        results = answering.decide(spans, stored.threshold, stored.sharpness)
         readable = tf.where(spans["status"] == "ok", context, "")[:, None]
         start, length = results["start"], results["end"] - results["start"]
         results["answer"] = tf.strings.substr(readable, start, length, unit="UTF8_CHAR")

@@ -62,7 +62,7 @@ class Reader:
         """Takes other weights of the same network, with their threshold, without tracing again."""
         networks.assign(networks.learned_weights(self.network), stored.weights)
         self.stored = stored
-        self.threshold = stored.threshold
+        self.threshold, self.sharpness = stored.threshold, stored.sharpness
 
     def answer(self, question: str, context: str) -> Answer:
         """The span of `context` that answers `question`, or no answer."""
@@ -89,7 +89,7 @@ class Reader:
         _check_k(k)
         results = []
         for texts, spans in self._spans(questions, contexts, k, progress):
-            ranked = answering.decide(spans, tf.constant(self.threshold, tf.float32))
+            ranked = answering.decide(spans, float(self.threshold), self.sharpness)
             for context, *row in zip(
                 texts, *(f.numpy().tolist() for f in ranked.values()), strict=True
             ):
@@ -111,7 +111,7 @@ class Reader:
         chunks = [spans for _, spans in self._spans([question] * len(texts), texts, k, False)]
         spans = {field: tf.concat([chunk[field] for chunk in chunks], 0) for field in chunks[0]}
         merged, sources = answering.merge_documents(spans, k)
-        ranked = answering.decide(merged, tf.constant(self.threshold, tf.float32))
+        ranked = answering.decide(merged, float(self.threshold), self.sharpness)
         rows = list(zip(*(field[0].numpy().tolist() for field in ranked.values()), strict=True))
         found: list[tuple[str | None, Answer]] = (
             [] if rows[0][1] else [(None, Answer("", *rows.pop(0)))]
@@ -139,7 +139,9 @@ class Reader:
     def export(self, folder: PathLike, top_k: int = 5) -> Path:
         """Writes the next numbered SavedModel version under `folder`, and returns its path."""
         _check_k(top_k)
-        stored = dataclasses.replace(self.stored, threshold=float(self.threshold))
+        stored = dataclasses.replace(
+            self.stored, threshold=float(self.threshold), sharpness=float(self.sharpness)
+        )
         return export.write_version(stored, self.network, self.tokenizer, Path(folder), top_k)
 
     def _finder(self, characters: int) -> Callable[..., answering.Results]:

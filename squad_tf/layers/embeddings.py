@@ -56,6 +56,28 @@ class WordVectors(keras.layers.Layer):
         return (*rows_shape[:2], self.table.shape[1])
 
 
+class CommonWords(keras.layers.Layer):
+    """Word rows to trained vectors, for words whose first piece is among the first `count`.
+
+    Vocabularies list common words first, and frozen vectors say little of how "not" or "who" act.
+    """
+
+    def __init__(self, count: int, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.embeddings = self.add_weight(
+            name="embeddings",
+            shape=(count, width),
+            initializer=keras.initializers.RandomNormal(stddev=0.02),
+        )
+
+    def call(self, rows: Tensor) -> Tensor:
+        ids = rows[:, :, word_rows.PIECES.start]
+        return ops.take(self.embeddings, ops.where(ids < self.embeddings.shape[0], ids, 0), axis=0)
+
+    def compute_output_shape(self, rows_shape: tuple) -> tuple:
+        return (*rows_shape[:2], self.embeddings.shape[1])
+
+
 class WordShapes(keras.layers.Layer):
     """Word rows to flags: whether a position is the slot and, if wanted, its word's shape."""
 

@@ -45,7 +45,10 @@ class LayerNorm(keras.layers.Layer):
 
 
 class Sublayer(keras.layers.Layer):
-    """A step of the encoder: `(x [B, T, D], mask [B, T])` to `[B, T, D]`."""
+    """A step of the encoder: `(x [B, T, D], mask [B, T])` to `[B, T, D]`.
+
+    Self-attention adds `bias` `[B, H, T, T]`, if there is one, to its scores. It must hide padding.
+    """
 
     def compute_output_shape(self, x_shape: tuple) -> tuple:
         return x_shape
@@ -74,7 +77,7 @@ class Convolution(Sublayer):
             )
         self.pointwise = self.dense(width * (1 if self.separable else self.kernel), width, "relu")
 
-    def call(self, x: Tensor, token_mask: Tensor) -> Tensor:
+    def call(self, x: Tensor, token_mask: Tensor, bias: Tensor = None) -> Tensor:
         x *= token_mask[:, :, None]  # Padding must look like the zeros past the end of the text.
         if not self.separable:
             return self.pointwise(ops.concatenate(self._shifts(x), axis=-1))
@@ -102,32 +105,41 @@ class SelfAttention(Sublayer):
         self.project = self.dense(x_shape[-1], 3 * x_shape[-1])  # To queries, keys and values.
         self.merge = self.dense(x_shape[-1], x_shape[-1])
 
-    def call(self, x: Tensor, token_mask: Tensor) -> Tensor:
+    def call(self, x: Tensor, token_mask: Tensor, bias: Tensor = None) -> Tensor:
         (batch, tokens), width = ops.shape(token_mask), x.shape[-1]
         head_width = width // self.heads
         parts = ops.reshape(self.project(x), (batch, tokens, 3, self.heads, head_width))
         queries, keys, values = ops.unstack(ops.transpose(parts, (2, 0, 3, 1, 4)))  # [B, H, T, K]
         scores = ops.matmul(queries * head_width**-0.5, ops.swapaxes(keys, 2, 3))  # [B, H, T, T]
-        weights = masked_softmax(scores, token_mask[:, None, None, :])
+        if bias is None:
+            weights = masked_softmax(scores, token_mask[:, None, None, :])
+        else:
+            weights = ops.softmax(scores + bias)
         attended = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))  # [B, T, H, K]
         return self.merge(ops.reshape(attended, (batch, tokens, width)))
 
 
 class FeedForward(Sublayer):
-    """Two dense layers, applied to each token alone."""
+    """Two dense layers, applied to each token alone. The first widens by `expansion`."""
+
+    def __init__(self, expansion: int = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.expansion = expansion
 
     def build(self, x_shape: tuple) -> None:
-        self.hidden = self.dense(x_shape[-1], x_shape[-1], "relu")
-        self.merge = self.dense(x_shape[-1], x_shape[-1])
+        self.hidden = self.dense(x_shape[-1], self.expansion * x_shape[-1], "relu")
+        self.merge = self.dense(self.expansion * x_shape[-1], x_shape[-1])
 
-    def call(self, x: Tensor, token_mask: Tensor) -> Tensor:
+    def call(self, x: Tensor, token_mask: Tensor, bias: Tensor = None) -> Tensor:
         return self.merge(self.hidden(x))
 
 
 class Residual(Sublayer):
     """x + f(layernorm(x)). In training, each example skips f with probability `skip_rate`."""
 
-    def __init__(self, sublayer: Sublayer, dropout: float, skip_rate: float, **kwargs: Any) -> None:
+    def __init__(
+        self, sublayer: Sublayer, dropout: float, skip_rate: float = 0.0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.sublayer = sublayer
         self.dropout = ChannelDropout(dropout, skip_rate)
@@ -135,12 +147,17 @@ class Residual(Sublayer):
     def build(self, x_shape: tuple) -> None:
         self.sublayer.build(x_shape)
 
-    def call(self, x: Tensor, token_mask: Tensor, training: bool = False) -> Tensor:
-        return x + self.dropout(self.sublayer(layer_norm(x), token_mask), training=training)
+    def call(
+        self, x: Tensor, token_mask: Tensor, bias: Tensor = None, training: bool = False
+    ) -> Tensor:
+        return x + self.dropout(self.sublayer(layer_norm(x), token_mask, bias), training=training)
 
 
 class Encoder(Sublayer):
-    """A stack of blocks: position signal, convolutions, self-attention, feed-forward."""
+    """A stack of blocks: position signal, convolutions, self-attention, feed-forward.
+
+    A `bias` for the self-attention takes the place of the position signal.
+    """
 
     def __init__(
         self,
@@ -151,6 +168,7 @@ class Encoder(Sublayer):
         separable: bool = True,
         dropout: float = 0.0,
         stochastic_depth: float = 0.0,
+        expansion: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -158,7 +176,7 @@ class Encoder(Sublayer):
         sublayers: list[Sublayer] = []
         for _ in range(blocks):
             sublayers += [Convolution(kernel, separable) for _ in range(convolutions)]
-            sublayers += [SelfAttention(heads), FeedForward()]
+            sublayers += [SelfAttention(heads), FeedForward(expansion)]
         # The chance of being skipped rises through the whole stack, not through each block.
         self.steps = [
             Residual(sublayer, dropout, stochastic_depth * depth / len(sublayers))
@@ -169,10 +187,12 @@ class Encoder(Sublayer):
         for step in self.steps:
             step.build(x_shape)
 
-    def call(self, x: Tensor, token_mask: Tensor, training: bool = False) -> Tensor:
+    def call(
+        self, x: Tensor, token_mask: Tensor, bias: Tensor = None, training: bool = False
+    ) -> Tensor:
         signal = position_signal(token_mask, x.shape[-1])  # The same tensor for every pass.
         for index, step in enumerate(self.steps):
-            if index % self.block_size == 0:
+            if bias is None and index % self.block_size == 0:
                 x += signal
-            x = step(x, token_mask, training=training)
+            x = step(x, token_mask, bias, training=training)
         return x

@@ -11,6 +11,7 @@ from keras import ops
 from squad_tf.layers.dense import Dense
 from squad_tf.layers.masks import Tensor, masked_softmax, positions
 from squad_tf.text import word_rows
+from squad_tf.text.sentences import same_sentence
 
 _CONTEXT_FEATURES = 20
 _QUESTION_FEATURES = 6
@@ -23,15 +24,11 @@ def _same(context: Tensor, question: Tensor, column: int) -> Tensor:
     return ops.cast(ops.logical_and(ops.equal(left, right), left > 0), "float32")
 
 
-def _same_sentence(rows: Tensor) -> Tensor:
-    """`[B, T, T]`: 1 where two tokens have no full stop between them."""
-    stops = rows[:, :, word_rows.shape_column("full_stop")]
-    # The point in "J. Smith", "Dr. No" or "3.5" ends no sentence.
-    after_initial = ops.pad(rows[:, :-1, word_rows.shape_column("initial")], [(0, 0), (1, 0)])
-    before_digit = ops.pad(rows[:, 1:, word_rows.shape_column("has_digit")], [(0, 0), (0, 1)])
-    stops = ops.cast(stops * (1 - after_initial) * (1 - before_digit), "float32")
-    sentences = ops.cumsum(stops, axis=1) - stops
-    return ops.cast(ops.equal(sentences[:, :, None], sentences[:, None, :]), "float32")
+def _shifted(matches: Tensor, by: int) -> Tensor:
+    """`[B, T, Q]`: for each pair of words, the match of the pair `by` words earlier."""
+    room = (max(by, 0), max(-by, 0))
+    kept = slice(room[1], -room[0] or None)
+    return ops.pad(matches, [(0, 0), room, room])[:, kept, kept]
 
 
 class MatchFeatures(keras.layers.Layer):
@@ -46,7 +43,7 @@ class MatchFeatures(keras.layers.Layer):
         super().__init__(dtype="float32", **kwargs)
         # Learns which words matter, as inverse document frequency would tell.
         self.importance = Dense(1, kernel_initializer="zeros", dtype="float32")
-        self.bias_weights = self.add_weight(name="bias_weights", shape=(3,), initializer="ones")
+        self.bias_weights = self.add_weight(name="bias_weights", shape=(5,), initializer="ones")
 
     def build(self, context_shape: tuple, question_vectors_shape: tuple) -> None:
         self.importance.build(question_vectors_shape)
@@ -58,12 +55,12 @@ class MatchFeatures(keras.layers.Layer):
         stem = _same(context, question, word_rows.STEM)
         cosine = ops.relu(ops.matmul(context_vectors, ops.swapaxes(question_vectors, 1, 2)))
         hit = ops.maximum(stem, ops.clip(2.5 * cosine - 0.75, 0.0, 1.0))
-        pair = stem * ops.pad(stem[:, :-1, :-1], [(0, 0), (1, 0), (1, 0)])  # The word before too.
+        pair = stem * _shifted(stem, 1)  # The word before too.
 
         # For each token, whether each question word is in its sentence, just before or just after.
         distance = positions(context)[:, None] - positions(context)[None, :]  # [T, T]
         closeness = ops.exp(-ops.abs(distance) / _NEARBY_TOKENS)
-        sentence = _same_sentence(context)
+        sentence = same_sentence(context)
         before = sentence * (closeness * ops.cast(distance > 0, "float32"))
         neighbourhoods = sentence, before, ops.swapaxes(before, 1, 2)
         nearby = [ops.minimum(ops.matmul(weights, hit), 1.0) for weights in neighbourhoods]
@@ -101,6 +98,10 @@ class MatchFeatures(keras.layers.Layer):
 
         bias = self.bias_weights[0] * exact + self.bias_weights[1] * stem
         bias += 3 * self.bias_weights[2] * cosine
+        # Two words whose neighbours match play the same part, even if one has replaced the other.
+        for apart in (1, 2):
+            neighbours = _shifted(stem, apart) + _shifted(stem, -apart)
+            bias += self.bias_weights[2 + apart] / apart * neighbours
         # The slot has no sentence, so it hears what the likeliest one lacks.
         found = nearby[0] * is_token[:, :, None] + in_likeliest * (1 - is_token[:, :, None])
         return context_features, question_features, bias, (1 - found) * importance[:, None, :]

@@ -10,11 +10,12 @@ from squad_tf.models.bidaf import bidaf
 from squad_tf.models.coattention import coattention
 from squad_tf.models.dcn import DCNConfig, dcn
 from squad_tf.models.qanet import QANetConfig, qanet, qanet_bidaf, qanet_coattention
+from squad_tf.models.qanet_small import SmallConfig, qanet_small
 from squad_tf.models.stages import Config, Inputs, Outputs
 
 Architecture = Callable[[Inputs, Any], Outputs]
 
-SMALL = QANetConfig(
+_NARROW = QANetConfig(
     width=64,
     dropout=0.0,
     character_width=0,
@@ -30,9 +31,9 @@ ARCHITECTURES: dict[str, tuple[Architecture, Config]] = {
     "coattention": (coattention, Config()),
     "dcn": (dcn, DCNConfig()),
     "qanet": (qanet, QANetConfig()),
-    "qanet_small": (qanet, SMALL),
-    "qanet_bidaf": (qanet_bidaf, SMALL),
-    "qanet_coattention": (qanet_coattention, SMALL),
+    "qanet_small": (qanet_small, SmallConfig()),
+    "qanet_bidaf": (qanet_bidaf, _NARROW),
+    "qanet_coattention": (qanet_coattention, _NARROW),
 }
 COMBINERS: dict[str, Callable[[Inputs, Sequence[Outputs]], Outputs]] = {
     "product": combiners.product,

@@ -8,9 +8,7 @@ from keras import ops
 
 from squad_tf import layers
 from squad_tf.layers.masks import Tensor
-from squad_tf.models.stages import Inputs, Outputs, point
-
-SIDES = ("start", "end")
+from squad_tf.models.stages import SIDES, Inputs, Outputs, point
 
 
 def _multiply(log_probabilities: Sequence[Tensor]) -> Tensor:

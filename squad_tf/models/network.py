@@ -14,7 +14,7 @@ from squad_tf.models.stages import Inputs
 from squad_tf.text import word_rows
 
 _WORD_VECTORS = "word_vectors"
-_LARGE_WEIGHTS = 500_000
+_LARGE_WEIGHTS = 1_000_000
 
 
 def build_network(
@@ -67,7 +67,8 @@ def learned_weights(network: keras.Model) -> list[keras.Variable]:
 
 def is_large(network: keras.Model) -> bool:
     """Whether it is nearer to the paper's QANet than to `qanet_small`."""
-    return sum(math.prod(weight.shape) for weight in learned_weights(network)) > _LARGE_WEIGHTS
+    kernels = [weight for weight in network.weights if weight.name == "kernel"]
+    return sum(math.prod(kernel.shape) for kernel in kernels) > _LARGE_WEIGHTS
 
 
 def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:

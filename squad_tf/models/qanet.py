@@ -23,19 +23,23 @@ class QANetConfig(Config):
     blocks: int = 7  # In the model encoder, which the next two sizes also describe.
     convolutions: int = 2
     kernel: int = 5
+    expansion: int = 1  # How much wider a feed-forward step's hidden layer is.
     separable: bool = True
     stochastic_depth: float = 0.1  # The chance that the last step of a stack is skipped.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require_positive("heads", "blocks", "kernel", "encoder_kernel")
+        self.require_positive("heads", "blocks", "kernel", "encoder_kernel", "expansion")
         if self.width % self.heads:
             raise SquadError(f"width ({self.width}) must be a multiple of heads ({self.heads}).")
         if not 0 <= self.stochastic_depth < 1:
             raise SquadError("stochastic_depth must be from 0 to below 1.")
 
 
-def _encoder(config: QANetConfig, blocks: int, convolutions: int, kernel: int) -> layers.Encoder:
+def build_encoder(
+    config: QANetConfig, blocks: int, convolutions: int, kernel: int
+) -> layers.Encoder:
+    """A stack of blocks with the config's other sizes."""
     return layers.Encoder(
         blocks,
         convolutions,
@@ -44,12 +48,13 @@ def _encoder(config: QANetConfig, blocks: int, convolutions: int, kernel: int) -
         config.separable,
         config.dropout,
         config.stochastic_depth,
+        config.expansion,
     )
 
 
 def _encode_and_attend(inputs: Inputs, config: QANetConfig, attention: keras.Layer) -> Tensor:
     context, question, bias = embed(inputs, config)  # [B, T, D], [B, Q, D]
-    encoder = _encoder(config, 1, config.encoder_convolutions, config.encoder_kernel)
+    encoder = build_encoder(config, 1, config.encoder_convolutions, config.encoder_kernel)
     # Attention multiplies the two texts, which needs them at a steady scale.
     norm = layers.LayerNorm()
     context = norm(encoder(context, inputs.context_mask))
@@ -59,7 +64,7 @@ def _encode_and_attend(inputs: Inputs, config: QANetConfig, attention: keras.Lay
 
 def _model_and_point(attended: Tensor, inputs: Inputs, config: QANetConfig) -> Outputs:
     x = layers.Dense(config.width)(layers.ChannelDropout(config.dropout)(attended))
-    encoder = _encoder(config, config.blocks, config.convolutions, config.kernel)
+    encoder = build_encoder(config, config.blocks, config.convolutions, config.kernel)
     m0 = encoder(x, inputs.context_mask)  # [B, T, D]: three passes with the same weights
     m1 = encoder(m0, inputs.context_mask)
     m2 = encoder(m1, inputs.context_mask)

@@ -15,8 +15,11 @@ from squad_tf.layers.masks import Tensor
 
 Outputs = dict[str, Tensor]
 
+SIDES = ("start", "end")
+
 # A unit vector's entries are small, so without this its projection would learn too slowly.
 _UNIT_VECTOR_GAIN = 8.0
+_COMMON_WORD_GAIN = 4.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,11 +30,14 @@ class Config:
     dropout: float = 0.1
     character_width: int = 0  # Of the character CNN's output; 0 leaves it out.
     match_features: bool = True
+    trained_words: int = 0  # How many of the vocabulary's first entries also get a trained vector.
+    highways: int = 2
 
     def __post_init__(self) -> None:
-        if self.width < 2 or self.character_width < 0 or not 0 <= self.dropout < 1:
+        counts = self.character_width, self.trained_words, self.highways
+        if self.width < 2 or min(counts) < 0 or not 0 <= self.dropout < 1:
             raise SquadError(
-                "width must be at least 2, character_width at least 0, and dropout from 0 to "
+                "width must be at least 2, other sizes at least 0, and dropout from 0 to "
                 f"below 1: {self}."
             )
 
@@ -61,12 +67,16 @@ class Embedded(NamedTuple):
 
 
 def embed(inputs: Inputs, config: Config) -> Embedded:
-    """Projects word vectors, characters and match features to one width; two highway layers."""
+    """Projects word vectors, characters and match features to one width; then highway layers."""
     rows = inputs.context, inputs.question
     vectors = [inputs.word_vectors(side) for side in rows]
     project = layers.Dense(config.width, use_bias=False)
     dropout = layers.ChannelDropout(config.dropout)
     words = [_UNIT_VECTOR_GAIN * project(dropout(side)) for side in vectors]
+    if config.trained_words:
+        count = min(config.trained_words, inputs.word_vectors.table.shape[0])
+        common = layers.CommonWords(count, config.width)
+        words = [w + _COMMON_WORD_GAIN * common(side) for w, side in zip(words, rows, strict=True)]
 
     shapes = layers.WordShapes(with_shapes=config.match_features)
     extras = [[shapes(side)] for side in rows]
@@ -80,11 +90,13 @@ def embed(inputs: Inputs, config: Config) -> Embedded:
         extras[0] += [features[0], keras.layers.Dot((2, 1))([missing, 3 * words[1]])]
         extras[1] += [features[1]]
 
-    highways = layers.Highway(), layers.Highway()
+    highways = [layers.Highway() for _ in range(config.highways)]
     embedded = []
     for word, extra in zip(words, extras, strict=True):
         x = word + layers.Dense(config.width)(keras.layers.Concatenate()(extra))
-        embedded.append(highways[1](highways[0](x)))
+        for highway in highways:
+            x = highway(x)
+        embedded.append(x)
     return Embedded(embedded[0], embedded[1], bias)
 
 
@@ -96,12 +108,23 @@ def attend(
     return attention(context, question, inputs.context_mask, inputs.question_mask, bias)
 
 
-def point(start_features: Tensor, end_features: Tensor, inputs: Inputs) -> Outputs:
+def new_pointers() -> list[layers.Pointer]:
+    """A network's last layers, under the names by which `joint` finds them."""
+    return [layers.Pointer(name=f"{side}_pointer") for side in SIDES]
+
+
+def point(
+    start_features: Tensor,
+    end_features: Tensor,
+    inputs: Inputs,
+    pointers: list[layers.Pointer] | None = None,
+) -> Outputs:
     """Reads start and end logits `[B, T]` off features `[B, T, F]`. Position 0 is no answer."""
     outputs = {}
-    for side, features in (("start", start_features), ("end", end_features)):
+    for side, features, pointer in zip(
+        SIDES, (start_features, end_features), pointers or new_pointers(), strict=True
+    ):
         outputs[f"{side}_features"] = features
-        pointer = layers.Pointer(name=f"{side}_pointer")
         outputs[f"{side}_logits"] = pointer(features, inputs.context_mask)
     return outputs
 

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from squad_tf.data.examples import Example, labelled
-from squad_tf.evaluation import metrics, thresholds
+from squad_tf.evaluation import comparison, metrics, thresholds
 from squad_tf.inference.reader import Reader
 from squad_tf.stored_reader import StoredReader
 
@@ -21,23 +21,27 @@ class DevScorer:
         self._reader: Reader | None = None
 
     def score(self, stored: StoredReader) -> StoredReader:
-        """The same reader with its threshold tuned, if dev allows, and its scores on its card."""
+        """The same reader with its scores on its card, and tuned and calibrated if dev allows."""
         if self._reader is None:
             self._reader = Reader(stored)
         self._reader.update(stored)
         guesses = self._reader.guesses(self.examples)
         tuned = thresholds.tune_threshold(self.examples, guesses)
-        threshold = stored.threshold if tuned is None else tuned
+        if tuned is not None:
+            sharpness = thresholds.fit_sharpness(self.examples, guesses, tuned)
+            stored = dataclasses.replace(stored, threshold=tuned, sharpness=sharpness)
 
         def predictions(level: float) -> dict[str, str]:
             return {e.id: g.answer(level) for e, g in zip(self.examples, guesses, strict=True)}
 
-        self.predictions = predictions(threshold)
+        self.predictions = predictions(stored.threshold)
         scores = metrics.evaluate(self.examples, self.predictions)
         plain = metrics.evaluate(self.examples, predictions(0.0))
         scores |= {f"plain_{name}": plain[name] for name in ("exact", "f1", "AvNA")}
+        entry = comparison.Entry("", guesses, stored.threshold, stored.sharpness)
+        scores["calibration_error"] = comparison.reliability(self.examples, entry).expected_error
         card = {**stored.card, "scores": scores, "threshold_tuned": tuned is not None}
-        return dataclasses.replace(stored, threshold=threshold, card=card)
+        return dataclasses.replace(stored, card=card)
 
 
 class DevScores(keras.callbacks.Callback):
@@ -55,6 +59,6 @@ class DevScores(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
         scored = self._scorer.score(self.model.stored())
-        self.model.threshold = scored.threshold
+        self.model.threshold, self.model.sharpness = scored.threshold, scored.sharpness
         self.model.card.update(scored.card)
         logs.update({f"dev_{n}": scored.card["scores"][n] for n in ("exact", "f1", "AvNA")})

@@ -28,6 +28,7 @@ from squad_tf.training.strategies import has_workers
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
 
 _AVERAGE_DECAY = 0.999
+_LENGTH_STEP = 8  # oneDNN generates code for each shape that it meets.
 _ROWS = tf.TensorSpec([None, None, word_rows.ROW_WIDTH], tf.int32)
 _BATCH = [
     {"context": _ROWS, "question": _ROWS},
@@ -70,7 +71,7 @@ class ReaderModel(keras.Model):
             keras.utils.set_random_seed(seed)
         self.seed = random.getrandbits(31)
         self.blueprint, self.vocabulary, self.settings = blueprint, like.vocabulary, like.settings
-        self.threshold = 0.0
+        self.threshold, self.sharpness = 0.0, 1.0
         # Not a dict, whose contents Keras would wrap in tracking classes that JSON refuses.
         self.card: collections.UserDict[str, Any] = collections.UserDict()
         self.network = networks.build_network(blueprint, like.vocabulary.table, precision)
@@ -155,6 +156,8 @@ class ReaderModel(keras.Model):
     def _summed_loss(
         self, inputs: dict, labels: Labels, weights: tf.Tensor, training: bool = False
     ) -> tf.Tensor:
+        if not self.uses_xla:
+            inputs, labels = _trimmed(inputs, labels)
         with using_forms(self.forms):
             outputs = self.network(inputs, training=training)
         penalties = tf.reduce_sum(self.network.losses)  # From regularisers in a user's layers.
@@ -208,7 +211,9 @@ class ReaderModel(keras.Model):
         """The averaged weights, with all else that a reader needs."""
         card = dict(self.card)
         network, weights = self.blueprint.to_json(), self.averaged_weights()
-        return StoredReader(network, self.vocabulary, self.settings, weights, self.threshold, card)
+        return StoredReader(
+            network, self.vocabulary, self.settings, weights, self.threshold, card, self.sharpness
+        )
 
     @classmethod
     def from_reader(cls, reader: Reader, **options: Any) -> "ReaderModel":
@@ -221,7 +226,7 @@ class ReaderModel(keras.Model):
         """Takes a trained reader's weights and threshold."""
         self.vocabulary.require_same(stored.vocabulary, "the data", "the reader")
         networks.assign(networks.learned_weights(self.network), stored.weights)
-        self.threshold = stored.threshold
+        self.threshold, self.sharpness = stored.threshold, stored.sharpness
         self.card["started_from"] = stored.card
 
     def reader(self) -> Reader:
@@ -250,6 +255,17 @@ def _unpack(data: tuple) -> tuple[dict, Labels, tf.Tensor]:
     labels = Labels.of(label)
     weights = tf.ones(tf.shape(labels.spans)[0]) if weights is None else weights
     return inputs, labels, tf.cast(weights, tf.float32)
+
+
+def _trimmed(inputs: dict, labels: Labels) -> tuple[dict, Labels]:
+    """A batch without the padding that all its rows have. XLA would compile each new shape."""
+
+    def trim(rows: tf.Tensor) -> tf.Tensor:
+        longest = 1 + tf.reduce_sum(tf.reduce_max(tf.sign(rows[:, :, word_rows.FORM]), axis=0))
+        return rows[:, : longest + -longest % _LENGTH_STEP]
+
+    inputs = {name: trim(rows) for name, rows in inputs.items()}
+    return inputs, labels._replace(teacher=labels.teacher[:, :, : tf.shape(inputs["context"])[1]])
 
 
 def _every_nth(batch: tuple, first: int, stride: int) -> tuple:

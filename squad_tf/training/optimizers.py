@@ -1,4 +1,4 @@
-"""The default optimizer, and the two that the published models used."""
+"""The default optimizer, AdamW, and the two that the published models used."""
 
 from typing import Any
 
@@ -7,9 +7,11 @@ from keras import ops
 
 from squad_tf.errors import SquadError
 
-LEARNING_RATES = {"adamw": 2.5e-3, "adadelta": 0.5, "adam": 1e-3}
+LEARNING_RATES = {"muon": 4e-3, "adamw": 2.5e-3, "adadelta": 0.5, "adam": 1e-3}
 
 _WARMUP_SHARE = 0.05
+_WEIGHT_DECAY = 0.05
+_SQUARES_DECAY = 0.98
 _PAPER_WARMUP_STEPS = 1000
 _PAPER_L2 = 3e-7
 _PUBLISHED_CLIP_NORM = 5.0
@@ -49,9 +51,9 @@ class AdamWithL2(keras.optimizers.Adam):
 
 
 def build_optimizer(
-    steps: int, name: str = "adamw", learning_rate: float | None = None
+    steps: int, name: str = "muon", learning_rate: float | None = None
 ) -> keras.optimizers.Optimizer:
-    """`adamw` scheduled over `steps`, the CS224N starter's `adadelta`, or QANet's `adam`."""
+    """`muon` or `adamw` scheduled over `steps`, the starter's `adadelta`, or QANet's `adam`."""
     if name not in LEARNING_RATES:
         raise SquadError(f"The optimizer must be one of {', '.join(LEARNING_RATES)}, not {name!r}.")
     rate = learning_rate or LEARNING_RATES[name]
@@ -59,14 +61,20 @@ def build_optimizer(
     if name == "adadelta":
         return keras.optimizers.Adadelta(rate, rho=0.9, epsilon=1e-6, **clipping)
     if name == "adam":
-        schedule = LogarithmicWarmup(rate, _PAPER_WARMUP_STEPS)
-        return AdamWithL2(schedule, beta_1=0.8, beta_2=0.999, epsilon=1e-7, **clipping)
-    optimizer = keras.optimizers.AdamW(
-        WarmupAndDecay(rate, steps),
-        weight_decay=0.05,
-        beta_2=0.98,
-        epsilon=1e-6,
-        global_clipnorm=1.0,
-    )
-    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+        warmup = LogarithmicWarmup(rate, _PAPER_WARMUP_STEPS)
+        return AdamWithL2(warmup, beta_1=0.8, beta_2=0.999, epsilon=1e-7, **clipping)
+    schedule = WarmupAndDecay(rate, steps)
+    shared = {"weight_decay": _WEIGHT_DECAY, "epsilon": 1e-6, "global_clipnorm": 1.0}
+    if name == "adamw":
+        optimizer = keras.optimizers.AdamW(schedule, beta_2=_SQUARES_DECAY, **shared)
+    else:
+        # Muon makes each update of a matrix orthogonal. It leaves all other weights to AdamW.
+        optimizer = keras.optimizers.Muon(
+            schedule,
+            adam_beta_2=_SQUARES_DECAY,
+            adam_weight_decay=_WEIGHT_DECAY,
+            exclude_layers=["(?<!kernel)$", "_pointer", "match_features"],
+            **shared,
+        )
+    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta", "strengths"])
     return optimizer

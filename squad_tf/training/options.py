@@ -6,9 +6,13 @@ from typing import Any
 
 from squad_tf.errors import SquadError
 
-DEFAULT_EPOCHS = 1.0
+DEFAULT_EPOCHS = 2.0
 MIN_STEPS = 300  # A small set needs more than one pass.
 
+EXCERPT_SHARE = 0.88
+WINDOWS_FOR_EXCERPTS = 20_000  # With fewer, data is scarcer than time.
+
+FINE_TUNING_EPOCHS = 1.0
 FINE_TUNING_RATE = 3e-4
 MIN_FINE_TUNING_STEPS = 60
 
@@ -22,7 +26,8 @@ class TrainingOptions:
     max_steps: int | None = None
     epochs: float | None = None
     batch_size: int = 32  # Over all devices.
-    optimizer: str = "adamw"
+    excerpts: float | None = None  # The share of the steps, from the first, that read excerpts.
+    optimizer: str = "muon"
     learning_rate: float | None = None
     precision: str = "float32"
     seed: int = 0
@@ -35,8 +40,11 @@ class TrainingOptions:
 
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
-            if name != "seed" and type(value) in (int, float) and not 0 < value < math.inf:
+            is_amount = name not in ("seed", "excerpts") and type(value) in (int, float)
+            if is_amount and not 0 < value < math.inf:
                 raise SquadError(f"{name} must be above 0, not {value}.")
+        if not 0 <= (self.excerpts or 0) <= 1:
+            raise SquadError(f"excerpts must be from 0 to 1, not {self.excerpts}.")
         if not 0 <= self.seed < 2**31:
             raise SquadError(f"seed must be from 0 to 2**31 - 1, not {self.seed}.")
 
@@ -48,12 +56,18 @@ class TrainingOptions:
             steps = math.ceil(self.epochs * steps_per_epoch)
         else:
             fewest = MIN_FINE_TUNING_STEPS if fine_tuning else MIN_STEPS
-            steps = max(math.ceil(DEFAULT_EPOCHS * steps_per_epoch), fewest)
+            epochs = FINE_TUNING_EPOCHS if fine_tuning else DEFAULT_EPOCHS
+            steps = max(math.ceil(epochs * steps_per_epoch), fewest)
+        excerpts = self.excerpts
+        if excerpts is None:
+            is_large = steps_per_epoch * self.batch_size >= WINDOWS_FOR_EXCERPTS
+            excerpts = EXCERPT_SHARE if is_large and not fine_tuning else 0.0
         gentle = FINE_TUNING_RATE if fine_tuning and self.optimizer != "adadelta" else None
         interval = min(math.ceil(steps / _EVALUATIONS), max(steps_per_epoch, MIN_STEPS))
         return {
             "max_steps": steps,
             "batch_size": self.batch_size,
+            "excerpt_steps": round(excerpts * steps),
             "optimizer": self.optimizer,
             "learning_rate": self.learning_rate or gentle,
             "precision": self.precision,

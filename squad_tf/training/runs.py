@@ -145,7 +145,9 @@ def _run(
             _LOG.info(
                 f"Training {start.blueprint.name} for {steps:,} steps; the first few compile."
             )
-            batches = data.stream(options.batch_size, options.seed, keeper.step)
+            batches = data.stream(
+                options.batch_size, options.seed, keeper.step, plan["excerpt_steps"]
+            )
             with _signals_to(keeper):
                 model.fit(
                     batches, steps_per_epoch=steps - keeper.step, callbacks=[keeper], verbose=0
