@@ -1,8 +1,13 @@
 """squad-tf's contenders for `run.py`: python benchmarks/measures.py NAME ARGUMENT..."""
 
 import contextlib
+import dataclasses
+import itertools
+import json
 import math
+import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -12,12 +17,13 @@ from rounds import Figures, Round, median_ms, sample, seconds, serve
 from tensorflow.python.framework import op_callbacks
 
 import squad_tf
+from squad_tf.data.examples import to_squad
 from squad_tf.layers import encoder
 from squad_tf.models import Blueprint
 from squad_tf.text.word_rows import ROW_WIDTH
 
 BATCH_SIZE = 32
-SINGLE_QUESTIONS = 100
+SINGLE_QUESTIONS, MANY_QUESTIONS = 100, 10_000
 # Mean tokens in a SQuAD passage and question, for counting the work that is not padding.
 TRAIN_TOKENS, DEV_TOKENS, QUESTION_TOKENS = 144, 159, 12
 
@@ -100,15 +106,22 @@ def pipeline(data: str) -> Round:
     return lambda: {"questions/s": questions / seconds(dataset.reduce, 0, lambda n, _: n + 1)}
 
 
-def predicting(path: str, count: str, name: str, mode: str = "auto") -> Round:
-    """Text in to answers out. Speed does not depend on training, so the weights are random.
+def reader_named(name: str) -> squad_tf.Reader:
+    """`shipped`, an architecture, or a combiner and its members, as in `joint,bidaf,qanet_small`.
 
-    `name` is an architecture, or a combiner and its members, as in `joint,bidaf,qanet_small`.
+    Speed does not depend on training, so all but the first have random weights.
     """
+    if name == "shipped":
+        return squad_tf.load()
     name, *members = name.split(",")
     parts = tuple(map(Blueprint.named, members))
     blueprint = Blueprint(name, members=parts) if parts else Blueprint.named(name)
-    reader = squad_tf.ReaderModel(blueprint, squad_tf.load()).reader()
+    return squad_tf.ReaderModel(blueprint, squad_tf.load()).reader()
+
+
+def predicting(path: str, count: str, name: str, mode: str = "auto") -> Round:
+    """Text in to answers out."""
+    reader = reader_named(name)
     reader.mode = mode
     examples, work = sample(path, int(count)), gigaflops(reader.network, DEV_TOKENS)
 
@@ -119,12 +132,23 @@ def predicting(path: str, count: str, name: str, mode: str = "auto") -> Round:
     return one_round
 
 
-def one_question(path: str, export: str, interface: str) -> Round:
+def predict_command(path: str, work: str) -> Round:
+    """The shipped reader's whole command, start-up included, on a file that is repeated to size."""
+    examples = zip(range(MANY_QUESTIONS), itertools.cycle(squad_tf.read_examples(path, quiet=True)))
+    many = to_squad([dataclasses.replace(example, id=str(n)) for n, example in examples])
+    Path(work, "many.json").write_text(json.dumps(many))
+    files = f"--input={work}/many.json", f"--out={work}/said.json"
+    command = [sys.executable, "-m", "squad_tf", "predict", *files]
+    return lambda: {"questions/s": MANY_QUESTIONS / seconds(subprocess.check_output, command)}
+
+
+def one_question(path: str, work: str, name: str, interface: str) -> Round:
     """Latency over passages of many lengths, in Python or in a session, as TF Serving has."""
     examples = sample(path, SINGLE_QUESTIONS, run=1)
+    reader = reader_named(name)
     if interface == "python":
-        reader = squad_tf.load(export)
         return lambda: {"ms": median_ms(lambda e: reader.answer(e.question, e.context), examples)}
+    export = str(reader.export(Path(work, name)))
     session = tf.compat.v1.Session(graph=tf.Graph())
     with session.graph.as_default():
         graph = tf.compat.v1.saved_model.load(session, ["serve"], export)
@@ -146,7 +170,7 @@ def long_passage(path: str, characters: str) -> Round:
 
 MEASURES = {
     each.__name__: each
-    for each in (peak, training, pipeline, predicting, one_question, long_passage)
+    for each in (peak, training, pipeline, predicting, predict_command, one_question, long_passage)
 }
 
 if __name__ == "__main__":

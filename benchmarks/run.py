@@ -20,6 +20,7 @@ import squad_tf
 from squad_tf.data.examples import to_squad
 
 HERE = Path(__file__).parent
+READERS = "qanet_small shipped".split()
 OTHER_MODELS = "bidaf_char coattention dcn qanet_bidaf qanet_coattention".split()
 COMBINERS = "product calibrated joint".split()
 
@@ -55,14 +56,15 @@ def races(
     """Groups of contenders, each with its command."""
     ours, peer = [sys.executable, HERE / "measures.py"], [peer_python, HERE / "peer.py", dev]
     train, predict = [*ours, "training", work / "data"], [*ours, "predicting", dev]
-    ask = [*ours, "one_question", dev, work / "export" / "1"]
+    ask = [*ours, "one_question", dev, work]
     halves = ["bfloat16"] if bfloat16 else []
     return {
         "answering": {
             "peak": [*ours, "peak"],
-            "qanet_small": [*predict, 3000, "qanet_small"],
-            "one question, SavedModel": [*ask, "session"],
-            "one question, Python": [*ask, "python"],
+            **{name: [*predict, 3000, name] for name in READERS},
+            "shipped, whole command": [*ours, "predict_command", dev, work],
+            **{f"{name}, one question, SavedModel": [*ask, name, "session"] for name in READERS},
+            "shipped, one question, Python": [*ask, "shipped", "python"],
             **{
                 f"tinyroberta, {precision}, batch {size}": [*peer, precision, size]
                 for precision in ("int8", *halves)
@@ -128,7 +130,7 @@ def main() -> None:
             if re.search(given.only, "commands"):
                 runs = [run_command(arguments) for _ in range(given.rounds)]
                 show("commands", name, medians(runs))
-            elif name in ("prepare", "export"):
+            elif name == "prepare":
                 run_command(arguments)
         groups = races(given.dev, Path(work), given.peer_python, given.bfloat16)
         for group, contenders in groups.items():

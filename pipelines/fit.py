@@ -5,8 +5,10 @@ import sys
 import squad_tf
 
 data = squad_tf.PreparedData(sys.argv[1])
-train = data.dataset("train", batch_size=32)
+excerpts, whole = data.dataset("train", excerpts=True), data.dataset("train")
+last_steps = len(whole) // 4
 model = squad_tf.build_model("qanet_small", data)
-model.compile(optimizer=squad_tf.build_optimizer(steps=len(train)))
-model.fit(train, epochs=1, callbacks=[squad_tf.DevScores(data.dev)])
+model.compile(optimizer=squad_tf.build_optimizer(steps=2 * len(excerpts) + last_steps))
+model.fit(excerpts, epochs=2)
+model.fit(whole.take(last_steps), callbacks=[squad_tf.DevScores(data.dev)])
 print(model.export(sys.argv[2]))

@@ -17,6 +17,7 @@ from squad_tf.cli.main import COMMANDS
 from squad_tf.cli.training_commands import model_sizes
 from squad_tf.data.examples import to_squad
 from squad_tf.models.catalogue import COMBINERS
+from squad_tf.stored_reader import StoredReader
 from tests import tiny_teachers
 from tests.helpers import ROOT, TINY, python, write_json
 
@@ -95,6 +96,17 @@ def test_each_model_has_a_flag_file_and_each_flag_file_describes_a_model():
 def test_the_fit_script_exports_a_scored_reader(task, tmp_path):
     python(ROOT / "pipelines" / "fit.py", task / "data", tmp_path)
     assert squad_tf.load(tmp_path).stored.card["scores"]["total"] == 160
+
+
+@pytest.mark.slow
+def test_the_shipped_readers_script_writes_a_reader_and_its_card(tmp_path):
+    train, dev = (ROOT / "pipelines" / "demo" / name for name in ("train.csv", "dev.csv"))
+    files = f"--train={train}", f"--dev={dev}", f"--reddit={dev}"
+    folders = f"--work={tmp_path}", f"--out={tmp_path / 'out'}"
+    python(ROOT / "pipelines" / "shipped.py", *files, *folders, "--max_steps=1", "--noxla")
+    made, shipped = (StoredReader.read(path) for path in (tmp_path / "out", None))
+    assert (made.network, made.card.keys()) == (shipped.network, shipped.card.keys())
+    assert "made to answer" in (tmp_path / "out" / "model_card.md").read_text()
 
 
 @pytest.mark.slow

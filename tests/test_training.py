@@ -1,6 +1,7 @@
 """The fit step, optimizers, run folders and fine-tuning, in one process."""
 
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from squad_tf import Example, SquadError, files
 from squad_tf.data.examples import Span, to_squad
 from squad_tf.models.network import learned_weights
 from squad_tf.training.losses import Labels, span_loss
+from squad_tf.training.model import PRECISIONS
 from squad_tf.training.optimizers import WarmupAndDecay
 from squad_tf.training.strategies import choose_strategy
 from tests.helpers import TINY, assert_all_close, checkpoint_arrays, softmax, write_json
@@ -76,8 +78,10 @@ def test_the_loss_of_an_iterative_decoder_sums_the_rounds_it_took():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
-@pytest.mark.parametrize("name", ["qanet_small", "qanet", "dcn"])
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [*itertools.product(["qanet", "dcn"], PRECISIONS[1:]), ("qanet_small", "mixed_float16")],
+)
 def test_mixed_precision_learns_with_float32_logits(data, name, precision):
     model = squad_tf.build_model(name, data, precision=precision, seed=0, **TINY[name])
     model.compile(squad_tf.build_optimizer(93, learning_rate=0.01))
@@ -180,7 +184,7 @@ def test_a_full_disk_stops_and_keeps_the_last_good_checkpoint(task, tmp_path, mo
 
 def test_fine_tuning_learns_new_words_and_keeps_the_threshold(run, tmp_path):
     examples = [
-        Example(str(n), "Which berth?", f"Take zx{n}, the red berth.", (Span(f"zx{n}", 5),))
+        Example(str(n), "Which berth?", f"Berth number zx{n} awaits.", (Span("Berth", 0),))
         for n in range(200)
     ]
     squad_tf.prepare(

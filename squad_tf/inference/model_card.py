@@ -15,6 +15,9 @@ def _verbatim(value: object) -> str:
 def model_card(stored: StoredReader) -> str:
     """Markdown with the reader's data, scores, threshold and limits."""
     facts = {"network": stored.network, "vectors": stored.vocabulary.source, **stored.card}
+    sources = stored.card.get("data", {}).get("sources")
+    if sources and "teacher" not in sources:
+        facts["teacher"] = "none in this run"
     scores = facts.pop("scores", "not scored")
     return f"""# Extractive question answering reader
 
@@ -26,8 +29,8 @@ Given an English passage and a question, it returns the span that answers it, or
 
 ## Scores on dev
 
-Dev data chose the checkpoint and, where `threshold_tuned` is true, the threshold. Expect less on
-other text.
+Dev data chose the checkpoint and, where `threshold_tuned` is true, the threshold and the
+calibration. Expect less on other text.
 
 {_verbatim(scores)}
 

@@ -13,7 +13,7 @@ EXCERPT_SHARE = 0.88
 WINDOWS_FOR_EXCERPTS = 20_000  # With fewer, data is scarcer than time.
 
 FINE_TUNING_EPOCHS = 1.0
-FINE_TUNING_RATE = 3e-4
+FINE_TUNING_RATES = {"muon": 1e-3, "adamw": 3e-4, "adam": 3e-4}  # These move a reader alike.
 MIN_FINE_TUNING_STEPS = 60
 
 _EVALUATIONS = 2
@@ -62,7 +62,7 @@ class TrainingOptions:
         if excerpts is None:
             is_large = steps_per_epoch * self.batch_size >= WINDOWS_FOR_EXCERPTS
             excerpts = EXCERPT_SHARE if is_large and not fine_tuning else 0.0
-        gentle = FINE_TUNING_RATE if fine_tuning and self.optimizer != "adadelta" else None
+        gentle = FINE_TUNING_RATES.get(self.optimizer) if fine_tuning else None
         interval = min(math.ceil(steps / _EVALUATIONS), max(steps_per_epoch, MIN_STEPS))
         return {
             "max_steps": steps,

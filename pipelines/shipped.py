@@ -1,0 +1,64 @@
+"""Makes the shipped reader and its model card. Run it again to resume.
+
+python pipelines/shipped.py --train FILE --dev FILE --reddit FILE --work runs/shipped --out FOLDER
+
+Other flags are passed on to `squad-tf train`.
+"""
+
+import argparse
+import dataclasses
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import squad_tf
+from squad_tf.inference.model_card import model_card
+
+FLAGS = Path(__file__).parent / "flags" / "qanet_small_shipped.flags"
+CREDITS = {
+    "training data": "SQuAD 2.0, by crowdworkers for Rajpurkar, Jia and Liang (CC BY-SA 4.0)",
+    "word vectors": "sentence-transformers/all-MiniLM-L6-v2 (Apache-2.0)",
+    "Reddit questions, for scoring only": "SQuADShifts, by Miller et al. (CC BY 4.0)",
+}
+
+
+def reddit_scores(reader: squad_tf.Reader, path: Path) -> dict[str, dict[str, float]]:
+    """Every Reddit question has an answer, so the reader is also scored made to give one."""
+    examples = squad_tf.read_examples(path)
+    pairs = list(zip(examples, reader.guesses(examples, progress=True), strict=True))
+    scores = {}
+    for name, threshold in (("at its threshold", reader.threshold), ("made to answer", -math.inf)):
+        found = squad_tf.evaluate(examples, {e.id: guess.answer(threshold) for e, guess in pairs})
+        scores[name] = {key: round(found[key], 2) for key in ("exact", "f1", "AvNA")}
+    return scores
+
+
+def publish(run: Path, reddit: Path, out: Path) -> None:
+    """Copies a run's best reader, with a fuller card."""
+    reader = squad_tf.load(run)
+    card = {**reader.stored.card, "credits": CREDITS, "Reddit": reddit_scores(reader, reddit)}
+    stored = dataclasses.replace(reader.stored, card=card)
+    out.mkdir(parents=True, exist_ok=True)
+    stored.write(out)
+    (out / "model_card.md").write_text(model_card(stored), "utf-8")
+
+
+def main() -> None:
+    """Preparing gives the same data each time, and training goes on from its checkpoint."""
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    for name in ("train", "dev", "reddit", "work", "out"):
+        parser.add_argument(f"--{name}", type=Path, required=True)
+    given, passed_on = parser.parse_known_args()
+    data, run = given.work / "data", given.work / "run"
+    for command in (
+        ["prepare", f"--train={given.train}", f"--dev={given.dev}", f"--out={data}"],
+        ["train", f"--flagfile={FLAGS}", f"--data={data}", f"--out={run}", *passed_on],
+    ):
+        if status := subprocess.call([sys.executable, "-m", "squad_tf", *command]):
+            sys.exit(status)
+    publish(run, given.reddit, given.out)
+
+
+if __name__ == "__main__":
+    main()
