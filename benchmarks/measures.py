@@ -76,7 +76,7 @@ def training(data: str, name: str, *variants: str) -> Round:
         precision = "mixed_bfloat16" if "bfloat16" in variants else "float32"
         model = squad_tf.build_model(name, prepared, seed=0, precision=precision)
     xla = "xla" in variants or ("plain" not in variants and "auto")
-    model.compile(squad_tf.build_optimizer(1000), xla)
+    model.compile(squad_tf.build_optimizer(1000, "muon" if "muon" in variants else "adamw"), xla)
     model.make_train_function()
     work = 3 * gigaflops(model.network, TRAIN_TOKENS)  # The backward pass costs two forward ones.
 

@@ -76,10 +76,11 @@ def races(
         "training qanet_small": {
             "input pipeline": [*ours, "pipeline", work / "data"],
             "XLA": [*train, "qanet_small"],
+            "XLA, Muon": [*train, "qanet_small", "muon"],
             "no XLA": [*train, "qanet_small", "plain"],
             **{f"{p}, XLA": [*train, "qanet_small", p] for p in halves},
         },
-        "training bidaf": {p: [*train, "bidaf", p] for p in ("float32", *halves)},
+        "training bidaf": {p: [*train, "bidaf", p] for p in ("float32", "muon", *halves)},
         "training qanet": {"no XLA": [*train, "qanet"]},
         "training qanet with XLA": {"XLA": [*train, "qanet", "xla"]},
         "qanet's convolutions, middle bucket": {
