@@ -10,10 +10,15 @@ import dataclasses
 import math
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 import squad_tf
+from squad_tf.evaluation.thresholds import Guess
 from squad_tf.inference.model_card import model_card
+from squad_tf.training.dev_scores import DevScorer
 
 FLAGS = Path(__file__).parent / "flags" / "qanet_small_shipped.flags"
 CREDITS = {
@@ -21,6 +26,16 @@ CREDITS = {
     "word vectors": "sentence-transformers/all-MiniLM-L6-v2 (Apache-2.0)",
     "Reddit questions, for scoring only": "SQuADShifts, by Miller et al. (CC BY 4.0)",
 }
+
+
+def balanced_threshold(examples: Sequence[squad_tf.Example], guesses: Sequence[Guess]) -> float:
+    """Abstains as often as there is no answer.
+
+    The threshold with the best F1 abstains more, since a right abstention always gets full marks.
+    That loses answers, and makes `no_answer_probability` too high.
+    """
+    unanswerable = np.mean([not example.answers for example in examples])
+    return round(float(np.quantile([guess.evidence for guess in guesses], unanswerable)), 4)
 
 
 def reddit_scores(reader: squad_tf.Reader, path: Path) -> dict[str, dict[str, float]]:
@@ -34,9 +49,10 @@ def reddit_scores(reader: squad_tf.Reader, path: Path) -> dict[str, dict[str, fl
     return scores
 
 
-def publish(run: Path, reddit: Path, out: Path) -> None:
-    """Copies a run's best reader, with a fuller card."""
+def publish(run: Path, dev: Path, reddit: Path, out: Path) -> None:
+    """Copies a run's best reader, with a balanced threshold and a fuller card."""
     reader = squad_tf.load(run)
+    reader.update(DevScorer(squad_tf.read_examples(dev), balanced_threshold).score(reader.stored))
     card = {**reader.stored.card, "credits": CREDITS, "Reddit": reddit_scores(reader, reddit)}
     stored = dataclasses.replace(reader.stored, card=card)
     out.mkdir(parents=True, exist_ok=True)
@@ -57,7 +73,7 @@ def main() -> None:
     ):
         if status := subprocess.call([sys.executable, "-m", "squad_tf", *command]):
             sys.exit(status)
-    publish(run, given.reddit, given.out)
+    publish(run, given.dev, given.reddit, given.out)
 
 
 if __name__ == "__main__":

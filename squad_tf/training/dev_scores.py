@@ -1,7 +1,7 @@
 """Scoring a model on dev questions, the way users' questions will be answered."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -11,11 +11,16 @@ from squad_tf.evaluation import comparison, metrics, thresholds
 from squad_tf.inference.reader import Reader
 from squad_tf.stored_reader import StoredReader
 
+Tuner = Callable[[Sequence[Example], Sequence[thresholds.Guess]], float | None]
+
 
 class DevScorer:
     """Scores one model's weights again and again, tracing its reader only once."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(
+        self, examples: Sequence[Example], tune: Tuner = thresholds.tune_threshold
+    ) -> None:
+        self._tune = tune
         self.examples = labelled(examples, "The dev set")
         self.predictions: dict[str, str] = {}
         self._reader: Reader | None = None
@@ -26,7 +31,7 @@ class DevScorer:
             self._reader = Reader(stored)
         self._reader.update(stored)
         guesses = self._reader.guesses(self.examples)
-        tuned = thresholds.tune_threshold(self.examples, guesses)
+        tuned = self._tune(self.examples, guesses)
         if tuned is not None:
             sharpness = thresholds.fit_sharpness(self.examples, guesses, tuned)
             stored = dataclasses.replace(stored, threshold=tuned, sharpness=sharpness)
