@@ -6,6 +6,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
+TICKS = [10, 20, 50, 100, 200, 500, 1000]
 
 
 def main() -> None:
@@ -21,8 +22,9 @@ def main() -> None:
         label = name.replace("`", "")
         axes.annotate(label, place, (0, 6), textcoords="offset points", ha="center", fontsize=9)
     axes.margins(0.14)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.grid(alpha=0.3, which="both")
+    axes.set_xticks(TICKS, map(str, TICKS))
+    axes.minorticks_off()
+    axes.grid(alpha=0.3)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fixed"}):
         figure.savefig(DOCS / "accuracy_and_speed.svg", metadata={"Date": None})
 
