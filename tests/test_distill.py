@@ -157,3 +157,26 @@ def test_unlabelled_questions_on_held_out_passages_are_never_trained_on(
     held = {e.context for split in ("dev", "calibration") for e in data.examples(split)}
     assert len(held) == 12 and not held & {e.context for e in data.examples("train")}
     assert data.manifest["counts"]["train"]["questions"] == 2 * 88
+
+
+def test_variants_are_trained_on_with_the_teachers_labels_and_never_read_twice(
+    task, data, teacher, asked, tmp_path, capsys
+):
+    command = "distill", "--teacher", teacher, "--out", tmp_path / "out", "--data"
+    status, out, _ = cli(capsys, *command, task / "data", "--variants=1")
+    originals, made = data.examples("train"), json.loads(out)["teacher"]["model_labelled_variants"]
+    taught = squad_tf.PreparedData(tmp_path / "out")
+    assert status == 0 and 0.9 * len(originals) < made <= len(originals)
+    assert (taught.examples("train"), taught.dev) == (originals, data.dev)
+    batches = list(taught.dataset(batch_size=500).as_numpy_iterator())
+    assert sum(weights.sum() for *_, weights in batches) >= len(originals) + made
+    for _, label, _ in batches:
+        assert (label["teacher"].argmax(-1) == label["span"]).all()
+
+    texts = {(example.question, example.context) for example in asked}
+    asked.clear()
+    assert cli(capsys, *command, tmp_path / "out", "--variants=2")[0] == 0
+    assert 0 < len(asked) <= len(originals)
+    assert not texts & {(example.question, example.context) for example in asked}
+    status, _, err = cli(capsys, *command, task / "data", "--variants=-1")
+    assert status and "variants must be" in err

@@ -79,6 +79,7 @@ COMMANDS = [
             "out": Flag(Path, "The folder for the new data. The same command resumes.", True),
             "dev": Flag(Path, "With a question file: as in prepare."),
             "like": Flag(Path, "With a question file: as in prepare."),
+            "variants": Flag(int, "Edited copies of each question, also labelled. Default 0."),
             "precision": Flag(str, "float32 or bfloat16. Default: bfloat16 if the CPU has it."),
         },
     ),

@@ -2,15 +2,17 @@
 
 import dataclasses
 import hashlib
+import itertools
 import json
 import logging
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from squad_tf import files
 from squad_tf.data import prepared, shards
-from squad_tf.data.examples import to_squad
+from squad_tf.data.examples import Example, to_squad
 from squad_tf.data.labelling import MAX_TRAINING_QUESTION, Corpus, LongDocuments, Teaching
 from squad_tf.data.splitting import Splits, read_splits
 from squad_tf.errors import SquadError
@@ -63,16 +65,21 @@ def write(
     out: Path,
     sources: dict[str, Any],
     teaching: Teaching | None = None,
+    variants: Sequence[Example] = (),
 ) -> prepared.PreparedData:
-    """Replaces the prepared data in `out`, which the caller has locked."""
+    """Replaces the prepared data in `out`, which the caller has locked.
+
+    `variants` join the train shards, but are not stored as questions.
+    """
     previous = _previous_fingerprint(out)
     # The files go into a folder of their own, so the old data is whole until the new is.
     staging = out / ".staging"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
-    texts = [text for split in splits.values() for e in split for text in (e.context, e.question)]
+    examples = itertools.chain(*splits.values(), variants)
+    texts = (text for example in examples for text in (example.context, example.question))
     corpus = Corpus(texts, vocabulary, settings)
-    manifest = _write_splits(splits, corpus, settings, staging, teaching)
+    manifest = _write_splits(splits, corpus, settings, staging, teaching, variants)
     vocabulary.save(staging)
     checksums = {path.name: files.checksum(path) for path in sorted(staging.iterdir())}
     manifest |= {"settings": dataclasses.asdict(settings), "vocabulary": vocabulary.fingerprint}
@@ -96,20 +103,26 @@ def _previous_fingerprint(out: Path) -> str | None:
 
 
 def _write_splits(
-    splits: Splits, corpus: Corpus, settings: TextSettings, folder: Path, teaching: Teaching | None
+    splits: Splits,
+    corpus: Corpus,
+    settings: TextSettings,
+    folder: Path,
+    teaching: Teaching | None,
+    variants: Sequence[Example],
 ) -> dict[str, Any]:
     buckets, counts = {}, {}
     for name, examples in splits.items():
         if examples:
             files.write_json(folder / f"{name}.json", to_squad(examples), indent=None)
         taught = teaching if name == "train" else None
-        examples = list(map(taught.labelled, examples)) if taught else examples
-        examples = [example for example in examples if example.answers is not None]
+        given = list(map(taught.labelled, examples)) if taught else examples
+        given = [example for example in given if example.answers is not None]
+        examples = [*given, *map(taught.labelled, variants)] if taught else given
         by_example = [(example, list(corpus.windows(example, taught))) for example in examples]
         # Training on the others would teach that an answerable question has no answer.
         usable = [(e, own) for e, own in by_example if not e.answers or any(w.start for w in own)]
         if name == "train":
-            documents = LongDocuments(corpus, examples, settings)
+            documents = LongDocuments(corpus, given, settings)
             usable = [(example, documents.vary(example, own)) for example, own in usable]
         windows = [window for _, own in usable for window in own]
         if name == "train" and not usable:

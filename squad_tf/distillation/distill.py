@@ -10,11 +10,15 @@ from squad_tf.data.examples import Example
 from squad_tf.data.splitting import read_splits
 from squad_tf.distillation.lessons import Lessons
 from squad_tf.distillation.teacher import Teacher
+from squad_tf.distillation.variants import Editor
 from squad_tf.errors import SquadError
 from squad_tf.evaluation.metrics import evaluate
 from squad_tf.stored_reader import StoredReader
+from squad_tf.text.vocabulary import Vocabulary
 
 _LOG = logging.getLogger(__name__)
+
+MAX_VARIANTS = 100
 
 _CHECKED_QUESTIONS = 500
 
@@ -26,13 +30,17 @@ def distill(
     *,
     dev: files.PathLike | None = None,
     like: files.PathLike | None = None,
+    variants: int = 0,
     precision: str | None = None,
 ) -> prepared.PreparedData:
     """Adds a teacher's scores to the train split, and its answers to unlabelled questions.
 
-    `data` is prepared data, or a question file that takes `dev` and `like` as in `prepare`.
-    Running it again goes on where it stopped.
+    `data` is prepared data, or a question file that takes `dev` and `like` as in `prepare`. The
+    teacher also labels up to `variants` edited copies of each train question. Running it again
+    goes on where it stopped.
     """
+    if not 0 <= variants <= MAX_VARIANTS:
+        raise SquadError(f"variants must be from 0 to {MAX_VARIANTS}, not {variants}.")
     source: prepared.PreparedData | StoredReader
     if Path(data).is_dir():
         if dev or like:
@@ -57,11 +65,21 @@ def distill(
         else:
             about["dev_f1"] = _check(lessons, splits["dev"])
         about["model_labelled"] = sum(example.answers is None for example in splits["train"])
-        lessons.ask(splits["train"])
+        edited = _variants(splits["train"], source.vocabulary, variants)
+        about["model_labelled_variants"] = len(edited)
+        lessons.ask(splits["train"] + edited)
         sources["teacher"] = about
         return preparation.write(
-            splits, source.vocabulary, source.settings, Path(out), sources, lessons
+            splits, source.vocabulary, source.settings, Path(out), sources, lessons, edited
         )
+
+
+def _variants(examples: list[Example], vocabulary: Vocabulary, count: int) -> list[Example]:
+    if not count:
+        return []
+    _LOG.info(f"Making up to {count * len(examples):,} variants.")
+    editor = Editor(examples, vocabulary)
+    return [variant for example in examples for variant in editor.variants(example, count)]
 
 
 def _check(lessons: Lessons, dev: list[Example]) -> float:
