@@ -190,9 +190,9 @@ class Encoder(Sublayer):
     def call(
         self, x: Tensor, token_mask: Tensor, bias: Tensor = None, training: bool = False
     ) -> Tensor:
-        signal = position_signal(token_mask, x.shape[-1])  # The same tensor for every pass.
+        signal = position_signal(token_mask, x.shape[-1]) if bias is None else None
         for index, step in enumerate(self.steps):
-            if bias is None and index % self.block_size == 0:
+            if signal is not None and index % self.block_size == 0:
                 x += signal
             x = step(x, token_mask, bias, training=training)
         return x
