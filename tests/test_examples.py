@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -107,6 +108,29 @@ def test_the_shipped_readers_script_writes_a_reader_and_its_card(tmp_path):
     made, shipped = (StoredReader.read(path) for path in (tmp_path / "out", None))
     assert (made.network, made.card.keys()) == (shipped.network, shipped.card.keys())
     assert "made to answer" in (tmp_path / "out" / "model_card.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_results_script_trains_members_first_and_keeps_earlier_records(task, tmp_path):
+    earlier = json.loads((ROOT / "docs" / "results.json").read_bytes())["qanet_small"]
+    write_json(tmp_path / "results.json", {"qanet_small": earlier})
+    folders = f"--data={task / 'data'}", f"--work={tmp_path}"
+    table, _ = python(
+        ROOT / "pipelines" / "results.py", *folders, "--max_steps=1", "--only", "product"
+    )
+    records = json.loads((tmp_path / "results.json").read_bytes())
+    product = StoredReader.read(tmp_path / "product")
+    assert [member["name"] for member in product.network["members"]] == ["bidaf", "coattention"]
+    assert records["product"]["f1"] == round(product.card["scores"]["f1"], 2)
+    assert records["qanet_small"] == earlier and table.endswith("| none |\n")
+    assert "qanet_small" in (tmp_path / "learning_curves.svg").read_text()
+
+
+def test_the_results_page_holds_the_recorded_scores():
+    table_row = runpy.run_path(ROOT / "pipelines" / "results.py")["table_row"]
+    page = (ROOT / "docs" / "results.md").read_text("utf-8")
+    for name, record in json.loads((ROOT / "docs" / "results.json").read_bytes()).items():
+        assert table_row(name, record) in page
 
 
 @pytest.mark.slow

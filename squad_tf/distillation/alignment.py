@@ -22,7 +22,8 @@ def token_margins(context: str, pieces: Pieces, margins: np.ndarray, text: Text)
     """`[tokens, 2]`. A token gets the summed odds of its pieces, or -inf if it has none."""
     anchors = _anchors(context, pieces)
     tokens = np.searchsorted(text.ends, anchors, side="right")  # [pieces, 2]
-    is_inside = np.append(text.starts, len(context) + 1)[tokens] <= anchors
+    starts = np.pad(text.starts, (0, 1), constant_values=len(context) + 1)
+    is_inside = starts[tokens] <= anchors
     is_inside &= (pieces.starts < pieces.ends)[:, None]  # A piece may be a bare space.
     summed = np.full((len(text.ends), 2), -np.inf, np.float32)
     np.logaddexp.at(summed, (tokens[is_inside], np.nonzero(is_inside)[1]), margins[is_inside])
