@@ -67,8 +67,8 @@ class Editor:
     def __init__(self, examples: Sequence[Example], vocabulary: Vocabulary) -> None:
         self._chance = random.Random()
         self._similar = similar_words(vocabulary)
-        self._questions = collections.defaultdict(list)
-        self._passages = collections.defaultdict(list)
+        self._questions: dict[str, list[str]] = collections.defaultdict(list)
+        self._passages: dict[str, list[str]] = collections.defaultdict(list)
         for example in examples:
             if example.context not in self._questions:
                 self._passages[example.title].append(example.context)
