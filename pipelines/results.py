@@ -38,9 +38,11 @@ class Run(NamedTuple):
 
 PAIR = "bidaf", "coattention"
 PUBLISHED_PAIR = "bidaf_published", "coattention_published"
+SHORTENED = "--max_steps=4000 --excerpts=0.88"  # An eighth of the reports' examples.
 RUNS = {
     **{name: Run(name) for name in ARCHITECTURES},
     **{name: Run(name, members=PAIR) for name in ("product", "calibrated", "joint")},
+    **{name: Run(name, SHORTENED) for name in PUBLISHED_PAIR},
 }
 
 
