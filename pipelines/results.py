@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 
 from squad_tf import files
 from squad_tf.evaluation.charts import colour
-from squad_tf.models.catalogue import ARCHITECTURES
+from squad_tf.models.catalogue import ARCHITECTURES, COMBINERS
 
 FLAGS = Path(__file__).parent / "flags"
 SCORES = ("exact", "f1", "AvNA", "plain_exact", "plain_f1", "plain_AvNA")
@@ -38,11 +38,18 @@ class Run(NamedTuple):
 
 PAIR = "bidaf", "coattention"
 PUBLISHED_PAIR = "bidaf_published", "coattention_published"
+UNLIKE = "qanet_small_shipped", "bidaf", "coattention"
 SHORTENED = "--max_steps=4000 --excerpts=0.88"  # An eighth of the reports' examples.
+FURTHER = "--max_steps=500 --excerpts=0.88 --eval_steps=500"
 RUNS = {
-    **{name: Run(name) for name in ARCHITECTURES},
-    **{name: Run(name, members=PAIR) for name in ("product", "calibrated", "joint")},
+    **{name: Run(name) for name in (*ARCHITECTURES, "qanet_small_shipped")},
+    **{name: Run(name, members=PAIR) for name in COMBINERS},
+    "product_of_three": Run("product", members=UNLIKE),
     **{name: Run(name, SHORTENED) for name in PUBLISHED_PAIR},
+    "product_published": Run("product_published", members=PUBLISHED_PAIR),
+    "calibrated_published": Run("calibrated", members=PUBLISHED_PAIR),
+    "joint_published": Run("joint_published", FURTHER, members=PUBLISHED_PAIR),
+    "control": Run("bidaf_published", FURTHER, init="bidaf_published"),
 }
 
 
