@@ -38,11 +38,11 @@ class Run(NamedTuple):
 
 PAIR = "bidaf", "coattention"
 PUBLISHED_PAIR = "bidaf_published", "coattention_published"
-UNLIKE = "qanet_small_shipped", "bidaf", "coattention"
+UNLIKE = "qanet_small", "bidaf", "coattention"
 SHORTENED = "--max_steps=4000 --excerpts=0.88"  # An eighth of the reports' examples.
 FURTHER = "--max_steps=500 --excerpts=0.88 --eval_steps=500"
 RUNS = {
-    **{name: Run(name) for name in (*ARCHITECTURES, "qanet_small_shipped")},
+    **{name: Run(name) for name in ARCHITECTURES},
     **{name: Run(name, members=PAIR) for name in COMBINERS},
     "product_of_three": Run("product", members=UNLIKE),
     **{name: Run(name, SHORTENED) for name in PUBLISHED_PAIR},
