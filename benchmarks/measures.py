@@ -17,6 +17,7 @@ from rounds import Figures, Round, median_ms, sample, seconds, serve
 from tensorflow.python.framework import op_callbacks
 
 import squad_tf
+from squad_tf.cli.training_commands import model_sizes
 from squad_tf.data.examples import to_squad
 from squad_tf.layers import encoder
 from squad_tf.models import Blueprint
@@ -67,14 +68,18 @@ def peak() -> Round:
 
 
 def training(data: str, name: str, *variants: str) -> Round:
-    """Steps on each length bucket, weighted as in an epoch, or with `middle` on that one alone."""
+    """Steps on each length bucket, weighted as in an epoch, or with `middle` on that one alone.
+
+    A variant such as `width=96` changes a size.
+    """
+    sizes = model_sizes({"set": [variant for variant in variants if "=" in variant]})
     prepared = squad_tf.PreparedData(data)
     buckets, counts = (prepared.manifest[part]["train"] for part in ("splits", "counts"))
     buckets = [buckets[len(buckets) // 2]] if "middle" in variants else buckets
     stock = mock.patch.object(encoder, "Convolution", StockConvolution)
     with stock if "stock" in variants else contextlib.nullcontext():
         precision = "mixed_bfloat16" if "bfloat16" in variants else "float32"
-        model = squad_tf.build_model(name, prepared, seed=0, precision=precision)
+        model = squad_tf.build_model(name, prepared, seed=0, precision=precision, **sizes)
     xla = "xla" in variants or ("plain" not in variants and "auto")
     model.compile(squad_tf.build_optimizer(1000, "muon" if "muon" in variants else "adamw"), xla)
     model.make_train_function()

@@ -23,6 +23,7 @@ HERE = Path(__file__).parent
 READERS = "qanet_small shipped".split()
 OTHER_MODELS = "bidaf_char coattention dcn qanet_bidaf qanet_coattention".split()
 COMBINERS = "product calibrated joint".split()
+COURSE_SIZES = "width=96,heads=4,blocks=4"
 
 
 def write_a_tenth(source: str, target: Path) -> None:
@@ -87,6 +88,10 @@ def races(
             "ours, XLA": [*train, "qanet", "middle", "xla"],
             "stock, XLA": [*train, "qanet", "middle", "stock", "xla"],
             "stock, no XLA": [*train, "qanet", "middle", "stock", "plain"],
+        },
+        "a course QANet's convolutions": {
+            "separable": [*train, "qanet", "plain", COURSE_SIZES],
+            "full": [*train, "qanet", "plain", COURSE_SIZES, "separable=false"],
         },
         "predicting bidaf and qanet": {m: [*predict, 320, m] for m in ("bidaf", "qanet")},
         "training others": {m: [*train, m] for m in OTHER_MODELS},

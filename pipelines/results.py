@@ -8,6 +8,7 @@ At the end it prints the table. Other flags are passed on to `squad-tf train` an
 
 import argparse
 import json
+import statistics
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ from squad_tf.models.catalogue import ARCHITECTURES, COMBINERS
 
 FLAGS = Path(__file__).parent / "flags"
 SCORES = ("exact", "f1", "AvNA", "plain_exact", "plain_f1", "plain_AvNA")
+LAST_LOSSES = 2  # Each is the mean of 50 steps.
 
 Records = Mapping[str, Mapping[str, Any]]
 
@@ -36,13 +38,15 @@ class Run(NamedTuple):
     init: str = ""
 
 
-PAIR = "bidaf", "coattention"
+PAIR = "bidaf_one_pass", "coattention_one_pass"
+ONE_PASS = *PAIR, "bidaf_char_one_pass", "dcn_one_pass"
 PUBLISHED_PAIR = "bidaf_published", "coattention_published"
-UNLIKE = "qanet_small", "bidaf", "coattention"
+UNLIKE = "qanet_small", *PAIR
 SHORTENED = "--max_steps=4000 --excerpts=0.88"  # An eighth of the reports' examples.
 FURTHER = "--max_steps=500 --excerpts=0.88 --eval_steps=500"
+BRIEF = "--max_steps=1000 --excerpts=0.88 --eval_steps=1000 --noxla"
 RUNS = {
-    **{name: Run(name) for name in ARCHITECTURES},
+    **{name: Run(name) for name in (*ARCHITECTURES, *ONE_PASS)},
     **{name: Run(name, members=PAIR) for name in COMBINERS},
     "product_of_three": Run("product", members=UNLIKE),
     **{name: Run(name, SHORTENED) for name in PUBLISHED_PAIR},
@@ -50,6 +54,10 @@ RUNS = {
     "calibrated_published": Run("calibrated", members=PUBLISHED_PAIR),
     "joint_published": Run("joint_published", FURTHER, members=PUBLISHED_PAIR),
     "control": Run("bidaf_published", FURTHER, init="bidaf_published"),
+    "bidaf_unmatched": Run("bidaf_one_pass", "--nomatch_features"),
+    "bidaf_char_unmatched": Run("bidaf_char_one_pass", "--nomatch_features"),
+    "course_full": Run("qanet_course", BRIEF),
+    "course_separable": Run("qanet_course", f"{BRIEF} --set=separable=true"),
 }
 
 
@@ -71,15 +79,17 @@ def train(name: str, data: Path, work: Path, passed_on: Sequence[str], done: set
 
 
 def record_of(folder: Path, machine: str) -> dict[str, Any]:
-    """A finished run's scores, time and curve."""
+    """A finished run's scores, time, last training loss and curve."""
     scores = files.read_record(folder / "reader.json")["card"]["scores"]
     batch_size = files.read_record(folder / "run.json")["settings"].get("batch_size", 0)
     history = json.loads((folder / "history.json").read_bytes())
     scored = [entry for entry in history if "dev/f1" in entry]
+    losses = [entry["loss"] for entry in history if "loss" in entry][-LAST_LOSSES:]
     return {
         **{name: round(scores[name], 2) for name in SCORES},
         "seconds": round(history[-1]["seconds"]) if batch_size else 0,
         "machine": machine,
+        **({"loss": round(statistics.mean(losses), 2)} if losses else {}),
         "f1_by_windows": {e["step"] * batch_size: round(e["dev/f1"], 2) for e in scored},
     }
 
