@@ -6,10 +6,11 @@ A margin is a subword's start or end logit less that of no answer, in the same w
 import functools
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import safetensors.numpy
 import tensorflow as tf
@@ -17,12 +18,13 @@ import tensorflow as tf
 from squad_tf import files, hub
 from squad_tf.data.examples import Example
 from squad_tf.distillation import subwords
+from squad_tf.distillation.quantized import Quantized
 from squad_tf.distillation.transformer import FAMILIES, build_transformer
 from squad_tf.errors import SquadError
 from squad_tf.inference.answering import LENGTH_STEP
 from squad_tf.inference.forms import has_gpu
 
-PRECISIONS = ("float32", "bfloat16")
+PRECISIONS = ("float32", "int8")
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _INPUT_LENGTH = 384  # What these readers are commonly trained with.
@@ -40,18 +42,17 @@ class _Window(NamedTuple):
     example: int
 
 
-def fastest_precision() -> str:
-    """bfloat16 on a CPU that has instructions for it. Any other emulates it slowly."""
-    about = Path("/proc/cpuinfo")
-    is_native = about.exists() and "avx512_bf16" in about.read_text()
-    return "bfloat16" if is_native and not has_gpu() else "float32"
+def _traced(network: keras.Model) -> Callable[[dict[str, np.ndarray]], list[np.ndarray]]:
+    signature = dict.fromkeys(network.input, tf.TensorSpec([None, None], tf.int32))
+    function = tf.function(network, [signature], autograph=False)
+    return lambda inputs: list(function(inputs).numpy())
 
 
 class Teacher:
     """`source` is a Hugging Face id or a folder. Only settings and safetensors are read."""
 
     def __init__(self, source: str, precision: str | None = None) -> None:
-        self.precision = precision or fastest_precision()
+        self.precision = precision or ("float32" if has_gpu() else "int8")
         if self.precision not in PRECISIONS:
             raise SquadError(f"precision must be {' or '.join(PRECISIONS)}, not {precision!r}.")
         names = (_CONFIG, _WEIGHTS, *subwords.FILES)
@@ -66,7 +67,7 @@ class Teacher:
             weights = safetensors.numpy.load_file(folder / _WEIGHTS)
             if "qa_outputs.weight" not in weights:
                 raise ValueError("it was not trained for extractive question answering")
-            network = build_transformer(config, weights, self.precision)
+            network = build_transformer(config, weights)
             self._length = min(_INPUT_LENGTH, config["max_position_embeddings"] - 2)
         except KeyError as error:
             raise SquadError(f"{source} cannot teach: {error} is missing or unknown.") from error
@@ -75,8 +76,7 @@ class Teacher:
         checksums = [files.checksum(folder / name) for name in names if (folder / name).exists()]
         self.fingerprint = hashlib.sha256("".join(checksums).encode()).hexdigest()[:16]
         self.pieces = functools.lru_cache(_CACHED_TEXTS)(self._subwords)
-        signature = dict.fromkeys(network.input, tf.TensorSpec([None, None], tf.int32))
-        self._network = tf.function(network, [signature], autograph=False)
+        self._network = Quantized(network) if self.precision == "int8" else _traced(network)
 
     def margins(self, examples: Sequence[Example]) -> list[np.ndarray]:
         """For each example, the start and end margins of its passage's pieces, `[pieces, 2]`."""
@@ -106,7 +106,7 @@ class Teacher:
             done = stop
         return windows
 
-    def _logits(self, batch: Sequence[_Window]) -> np.ndarray:
+    def _logits(self, batch: Sequence[_Window]) -> list[np.ndarray]:
         lengths, firsts = np.array([(len(w.ids), w.first) for w in batch]).T
         places = np.arange(min(lengths.max() + -lengths.max() % LENGTH_STEP, self._length))
         mask = places < lengths[:, None]  # [B, T]
@@ -114,4 +114,4 @@ class Teacher:
         ids[mask] = np.concatenate([window.ids for window in batch])
         segments = places >= firsts[:, None]
         inputs = {"ids": ids, "positions": places * mask, "segments": segments, "mask": mask}
-        return self._network({name: x.astype(np.int32) for name, x in inputs.items()}).numpy()
+        return self._network({name: x.astype(np.int32) for name, x in inputs.items()})

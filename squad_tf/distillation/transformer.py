@@ -70,9 +70,9 @@ class _Loader:
         table = self._weights[f"embeddings.{name}_embeddings.weight"]
         return self._apply(keras.layers.Embedding(*table.shape, "zeros"), [table], ids)
 
-    def dense(self, name: str, x: Any, activation: str | None = None, **options: Any) -> Any:
+    def dense(self, name: str, x: Any, activation: str | None = None) -> Any:
         kernel, bias = self._linear(name)
-        layer = Dense(len(bias), activation, kernel_initializer="zeros", **options)
+        layer = Dense(len(bias), activation, kernel_initializer="zeros")
         return self._apply(layer, [kernel, bias], x)
 
     def norm(self, name: str, x: Any) -> Any:
@@ -86,9 +86,7 @@ class _Loader:
         return self._apply(SelfAttention(self._config["num_attention_heads"]), values, x, mask)
 
 
-def build_transformer(
-    config: Mapping[str, Any], weights: Mapping[str, np.ndarray], precision: str
-) -> keras.Model:
+def build_transformer(config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> keras.Model:
     """From `ids`, `positions`, `segments` and `mask`, each `[B, T]`, to logits `[B, T, 2]`.
 
     Raises:
@@ -102,18 +100,18 @@ def build_transformer(
     )
     names = ("ids", "positions", "segments", "mask")
     inputs = {name: keras.Input((None,), dtype="int32", name=name) for name in names}
-    with dtype_policy(precision):
+    with dtype_policy("float32"):
         # RoBERTa's positions start after its padding id, and both texts are its segment 0.
         is_roberta = family == "roberta"
         first = config.get("pad_token_id", 1) + 1 if is_roberta else 0
         x = load.embed("word", inputs["ids"]) + load.embed("position", inputs["positions"] + first)
         if family != "distilbert":
-            x += load.embed("token_type", inputs["segments"] * int(not is_roberta))
-        x, mask = load.norm("embeddings", x), ops.cast(inputs["mask"], precision)
+            x += load.embed("token_type", ops.minimum(inputs["segments"], int(not is_roberta)))
+        x, mask = load.norm("embeddings", x), ops.cast(inputs["mask"], "float32")
         for index in range(config["num_hidden_layers"]):
             block = f"encoder.layer.{index}"
             attended = load.attend(f"{block}.attention", x, mask)
             x = load.norm(f"{block}.attention.output", x + attended)
             hidden = load.dense(f"{block}.intermediate.dense", x, activation)
             x = load.norm(f"{block}.output", x + load.dense(f"{block}.output.dense", hidden))
-        return keras.Model(inputs, load.dense("qa_outputs", x, dtype="float32"))
+        return keras.Model(inputs, load.dense("qa_outputs", x))

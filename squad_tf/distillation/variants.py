@@ -34,6 +34,7 @@ _FUNCTION_WORDS = frozenset(
 )
 
 _SECOND_EDIT = 0.5
+_KEPT_CHARACTERS = 330  # About an excerpt, which the teacher reads in half a passage's time.
 _DRAWS_FOR_A_VARIANT = 5
 
 
@@ -45,11 +46,15 @@ def _replaced(match: re.Match[str], new: str) -> str:
     return match.string[: match.start()] + new + match.string[match.end() :]
 
 
+def _shared_words(sentences: list[str], text: str) -> list[int]:
+    words = {word[0].lower() for word in _words(text)}
+    return [sum(word in sentence for word in words) for sentence in map(str.lower, sentences)]
+
+
 def _sentences(example: Example) -> tuple[list[str], int]:
     """A passage's sentences, and which of them holds the most of the question."""
     sentences = _SENTENCE_GAP.split(example.context)
-    asked = {word[0].lower() for word in _words(example.question)}
-    shared = [sum(word in sentence for word in asked) for sentence in map(str.lower, sentences)]
+    shared = _shared_words(sentences, example.question)
     return sentences, shared.index(max(shared))
 
 
@@ -97,12 +102,29 @@ class Editor:
             edits = 1 + (self._chance.random() < _SECOND_EDIT)
             for edit in self._chance.choices(list(self.edits), list(self.edits.values()), k=edits):
                 variant = edit(variant)
+            variant = self.cut(variant, example.answers[0].text if example.answers else "")
             texts = variant.question, variant.context
             if texts not in seen and all(map(_WORD.search, texts)):
                 seen.add(texts)
                 yield variant
                 if len(seen) > count:
                     return
+
+    def cut(self, example: Example, answer: str) -> Example:
+        """The passage keeps the sentences most like the question and its earlier answer."""
+        sentences = _SENTENCE_GAP.split(example.context)
+        shared = _shared_words(sentences, f"{example.question} {answer}")
+        worth = [
+            count + 2 * (answer in sentence) + 1.5 * self._chance.random()
+            for count, sentence in zip(shared, sentences, strict=True)
+        ]
+        kept: list[int] = []
+        room = _KEPT_CHARACTERS
+        for index in sorted(range(len(sentences)), key=worth.__getitem__, reverse=True):
+            if not kept or len(sentences[index]) <= room:
+                kept.append(index)
+                room -= len(sentences[index])
+        return _reading(example, *(sentences[index] for index in sorted(kept)))
 
     def _like(self, word: str) -> str:
         """A synonym, opposite or sibling, with the same capital."""
