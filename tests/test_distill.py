@@ -180,3 +180,26 @@ def test_variants_are_trained_on_with_the_teachers_labels_and_never_read_twice(
     assert not texts & {(example.question, example.context) for example in asked}
     status, _, err = cli(capsys, *command, task / "data", "--variants=-1")
     assert status and "variants must be" in err
+
+
+def test_skipping_labelled_questions_leaves_them_their_gold_labels_alone(
+    task, data, teacher, asked, tmp_path, capsys
+):
+    command = "distill", "--teacher", teacher, "--data", task / "data", "--skip_labelled", "--out"
+    status, _, err = cli(capsys, *command, tmp_path / "out")
+    assert status and "needs variants" in err
+    status, out, _ = cli(capsys, *command, tmp_path / "out", "--variants=1")
+    assert status == 0 and not set(asked) & set(data.examples("train"))
+    taught = squad_tf.PreparedData(tmp_path / "out")
+    batches = list(taught.dataset(batch_size=500, excerpts=True).as_numpy_iterator())
+    soft = np.concatenate([label["teacher"][rows > 0, 0].sum(-1) for _, label, rows in batches])
+    read = {(e.question, e.context) for e in asked}  # A variant may be another train question.
+    unread = sum((e.question, e.context) not in read for e in data.examples("train"))
+    assert (soft == 0).sum() == unread > 900
+    assert np.isclose(soft, 1).sum() >= json.loads(out)["teacher"]["model_labelled_variants"]
+
+    squad_tf.distill(teacher, task / "data", tmp_path / "out")  # Its scores are now at hand.
+    again = squad_tf.distill(
+        teacher, task / "data", tmp_path / "out", variants=1, skip_labelled=True
+    )
+    assert again.fingerprint == taught.fingerprint

@@ -95,10 +95,12 @@ def test_margins_equal_the_equations_in_a_padded_batch(family, tmp_path):
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])
-def test_bfloat16_margins_are_near_float32s(family, tmp_path):
-    folder, examples = str(tiny_teachers.write(tmp_path, family)), [Example("", "Why?", "ink rope")]
-    [half], [full] = (Teacher(folder, each).margins(examples) for each in ("bfloat16", "float32"))
-    assert 0 < np.abs(half - full).max() < 0.1 * np.abs(full).max()
+def test_int8_margins_are_near_float32s_at_each_length(family, tmp_path):
+    folder = str(tiny_teachers.write(tmp_path, family))
+    examples = [Example("", "Why?", "ink rope " * count) for count in (4, 1, 40)]
+    rough, exact = (Teacher(folder, each).margins(examples) for each in ("int8", "float32"))
+    for ours, theirs in zip(rough, exact, strict=True):
+        assert 0 < np.abs(ours - theirs).max() < 0.1 * np.abs(theirs).max()
 
 
 def test_each_piece_of_a_long_passage_is_scored_with_text_on_both_sides(tmp_path):

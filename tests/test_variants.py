@@ -113,3 +113,15 @@ def test_any_text_gives_distinct_unlabelled_variants_that_depend_only_on_itself(
         fewer = list(editor.variants(example, 3))
         assert fewer == made[: len(fewer)]
     assert len(list(editor.variants(ASKED, 20))) == 20
+
+
+def test_a_long_passage_is_cut_to_whole_sentences_with_the_answers_and_the_questions(editor):
+    filler = [f"Moss grows on stone number {n} and on little else around here." for n in range(9)]
+    sentences = [*filler[:3], SENTENCES[1], *filler[3:], "They charge ninepence."]
+    example = Example("x", ASKED.question, " ".join(sentences), ())
+    cuts = {editor.cut(example, "ninepence").context for _ in range(50)}
+    for cut in cuts:
+        kept = [sentence for sentence in sentences if sentence in cut]
+        assert " ".join(kept) == cut and len(cut) < 340
+        assert SENTENCES[1] in kept and sentences[-1] in kept
+    assert len(cuts) > 10

@@ -14,7 +14,7 @@ WORD_PIECES = [
     *(f"##{letter}" for letter in string.ascii_lowercase),
 ]
 _MERGES = ["n k", "i n", "Ġ in"]
-_WIDTH, _HIDDEN = 8, 12
+_WIDTH, _HIDDEN = 8, 136  # A kernel of under 1,024 weights is never quantised.
 
 
 def _byte_vocabulary():

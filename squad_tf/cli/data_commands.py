@@ -80,7 +80,10 @@ COMMANDS = [
             "dev": Flag(Path, "With a question file: as in prepare."),
             "like": Flag(Path, "With a question file: as in prepare."),
             "variants": Flag(int, "Edited copies of each question, also labelled. Default 0."),
-            "precision": Flag(str, "float32 or bfloat16. Default: bfloat16 if the CPU has it."),
+            "skip_labelled": Flag(
+                bool, "The teacher reads only variants and unlabelled questions."
+            ),
+            "precision": Flag(str, "float32 or int8. Default: float32 on a GPU, int8 on a CPU."),
         },
     ),
     Command(

@@ -31,13 +31,14 @@ def distill(
     dev: files.PathLike | None = None,
     like: files.PathLike | None = None,
     variants: int = 0,
+    skip_labelled: bool = False,
     precision: str | None = None,
 ) -> prepared.PreparedData:
     """Adds a teacher's scores to the train split, and its answers to unlabelled questions.
 
     `data` is prepared data, or a question file that takes `dev` and `like` as in `prepare`. The
-    teacher also labels up to `variants` edited copies of each train question. Running it again
-    goes on where it stopped.
+    teacher also labels up to `variants` edited copies of each train question. With
+    `skip_labelled` it reads only what has no label. Running it again goes on where it stopped.
     """
     if not 0 <= variants <= MAX_VARIANTS:
         raise SquadError(f"variants must be from 0 to {MAX_VARIANTS}, not {variants}.")
@@ -51,6 +52,9 @@ def distill(
     else:
         splits, sources = read_splits(data, dev)
         source = StoredReader.read(like)
+    read = [e for e in splits["train"] if e.answers is None or not skip_labelled]
+    if not read and not variants:
+        raise SquadError("Every question is labelled, so skip_labelled needs variants.")
     with files.owned_folder(Path(out), prepared.MANIFEST):
         model = Teacher(str(teacher), precision)
         lessons = Lessons(model, Path(out))
@@ -67,7 +71,7 @@ def distill(
         about["model_labelled"] = sum(example.answers is None for example in splits["train"])
         edited = _variants(splits["train"], source.vocabulary, variants)
         about["model_labelled_variants"] = len(edited)
-        lessons.ask(splits["train"] + edited)
+        lessons.ask(read + edited)
         sources["teacher"] = about
         return preparation.write(
             splits, source.vocabulary, source.settings, Path(out), sources, lessons, edited

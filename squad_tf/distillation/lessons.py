@@ -35,6 +35,7 @@ class Lessons:
         self._teacher = teacher
         self._folder = folder / f"teacher-{teacher.fingerprint}"
         self._margins: dict[str, np.ndarray] = {}
+        self._asked: set[str] = set()  # The folder may hold more, which must not change the result.
         for path in sorted(self._folder.glob("[!.]*.npz")):
             self._keep(files.read_arrays(path))
 
@@ -45,6 +46,7 @@ class Lessons:
     def ask(self, examples: Sequence[Example]) -> None:
         """Runs the teacher on those questions that it has not seen, and saves as it goes."""
         wanted = {_key(example): example for example in examples}
+        self._asked.update(wanted)
         new = [key for key in wanted if key not in self._margins]
         if known := len(wanted) - len(new):
             _LOG.info(f"The teacher has read {known:,} of these {len(wanted):,} questions already.")
@@ -77,6 +79,8 @@ class Lessons:
             return example
         return dataclasses.replace(example, answers=self.answers(example))
 
-    def margins(self, example: Example, text: Text) -> np.ndarray:
-        """The start and end margin of each of our tokens, `[tokens, 2]`."""
+    def margins(self, example: Example, text: Text) -> np.ndarray | None:
+        """The start and end margin of each of our tokens, `[tokens, 2]`, if it was asked."""
+        if _key(example) not in self._asked:
+            return None
         return alignment.token_margins(*self._about(example), text)

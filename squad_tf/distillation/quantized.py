@@ -1,5 +1,6 @@
 """A teacher's network with 8-bit products, which a CPU runs faster than float32 ones."""
 
+import functools
 import os
 import warnings
 
@@ -15,14 +16,18 @@ class Quantized:
     """
 
     def __init__(self, network: keras.Model) -> None:
-        specs = {name: tf.TensorSpec([1, None], tf.int32, name) for name in network.input}
-        traced = tf.function(network, autograph=False).get_concrete_function(specs)
+        self._network = network
+
+    @functools.cached_property
+    def _interpreter(self) -> tf.lite.Interpreter:
+        """Converting takes a while, and a resumed run may have nothing left to ask."""
+        specs = {name: tf.TensorSpec([1, None], tf.int32, name) for name in self._network.input}
+        traced = tf.function(self._network, autograph=False).get_concrete_function(specs)
         converter = tf.lite.TFLiteConverter.from_concrete_functions([traced])
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converted = converter.convert()
         with warnings.catch_warnings(action="ignore"):  # It advertises a package of its own.
-            self._interpreter = tf.lite.Interpreter(
-                model_content=converter.convert(), num_threads=os.cpu_count()
-            )
+            return tf.lite.Interpreter(model_content=converted, num_threads=os.cpu_count())
 
     def __call__(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         """Each row without its padding. One at a time is as fast as a batch."""
