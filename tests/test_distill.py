@@ -11,11 +11,12 @@ import tensorflow as tf
 import squad_tf
 from squad_tf import Example
 from squad_tf.data.examples import to_squad
-from squad_tf.data.labelling import Window
+from squad_tf.data.labelling import STATE_STEPS, STATE_WIDTH, Lesson, Window
+from squad_tf.distillation.projection import Projection
 from squad_tf.distillation.teacher import Teacher
 from squad_tf.text.settings import TextSettings
 from squad_tf.training.checks import colour_questions
-from squad_tf.training.losses import Labels, span_loss
+from squad_tf.training.losses import Labels, span_loss, state_loss
 from tests import tiny_teachers
 from tests.helpers import TINY, cli, softmax, write_json
 
@@ -27,21 +28,28 @@ def teacher(tmp_path):
 
 @pytest.fixture
 def asked(monkeypatch):
-    """Makes teachers right about the colour task, and lists the questions that they are asked."""
+    """Makes teachers right about the colour task, and lists the questions that they are asked.
+
+    A piece's state is 1 in the first channel, and in the second if the answer starts there.
+    """
     examples = []
 
-    def margins(self, batch):
+    def read(self, batch, projection):
         examples.extend(batch)
-        results = []
+        lessons = []
         for example in batch:
             pieces = self.pieces(example.context)
-            results.append(np.full((len(pieces.ids), 2), -12.0))
+            lessons.append(Lesson.blank(len(pieces.ids)))
+            margins, states = lessons[-1]
+            margins[:], states[:, 0] = -12, STATE_STEPS
             if fact := re.search(rf"{example.question.split()[-1][:-1]} is (\w+)", example.context):
-                results[-1][pieces.starts == fact.start(1), 0] = 12
-                results[-1][pieces.ends == fact.end(1), 1] = 12
-        return results
+                margins[pieces.starts == fact.start(1), 0] = 12
+                margins[pieces.ends == fact.end(1), 1] = 12
+                states[pieces.starts == fact.start(1), 1] = STATE_STEPS
+        return lessons
 
-    monkeypatch.setattr(Teacher, "margins", margins)
+    monkeypatch.setattr(Teacher, "read", read)
+    monkeypatch.setattr(Teacher, "projection", lambda *_: Projection.fit(np.eye(2)))
     return examples
 
 
@@ -61,20 +69,26 @@ def test_soft_labels_stay_on_their_words_in_every_kind_of_window(task, teacher, 
         for _, label, weights in data.dataset(batch_size=7).as_numpy_iterator():
             assert (label["teacher"].argmax(-1) == label["span"]).all()
             np.testing.assert_allclose(label["teacher"].sum(-1).T, [weights] * 2, atol=2e-3)
+            assert (label["states"][:, :, 1].argmax(1) == label["span"][:, 0]).all()
+            assert set(np.unique(label["states"])) <= {0, 1}
             places.update(label["span"][:, 0].tolist())
     assert len(places) > 12
 
 
-def test_moving_a_window_moves_its_margins_and_drops_what_falls_outside():
+def test_moving_a_window_moves_its_lesson_and_drops_what_falls_outside():
     chance = np.random.default_rng(0)
     for _ in range(300):
         length, size, shift = chance.integers(1, 9), chance.integers(1, 9), chance.integers(-10, 10)
         start, end = sorted(chance.integers(1, length + 1, 2))
-        margins = chance.normal(size=(length, 2)).astype("f4")
-        moved = Window(np.zeros(length), None, start, end, margins).moved(np.zeros(size), shift)
+        lesson = Lesson(
+            chance.normal(size=(length, 2)).astype("f4"),
+            chance.integers(1, 99, (length, STATE_WIDTH)),
+        )
+        moved = Window(np.zeros(length), None, start, end, lesson).moved(np.zeros(size), shift)
         for place in range(size):
             is_ours = 0 <= place - shift < length
-            assert (moved.margins[place] == (margins[place - shift] if is_ours else -np.inf)).all()
+            for before, after, blank in zip(lesson, moved.lesson, (-np.inf, 0), strict=True):
+                assert (after[place] == (before[place - shift] if is_ours else blank)).all()
         fits = {start + shift, end + shift} <= set(range(1, size + 1))
         assert (moved.start, moved.end) == ((start + shift, end + shift) if fits else (0, 0))
 
@@ -89,6 +103,15 @@ def test_the_loss_is_half_gold_and_half_divergence_from_the_teacher():
     assert float(span_loss(outputs, labels)[0]) == pytest.approx(gold / 2 + 4 * divergence / 2)
 
 
+def test_the_state_loss_is_the_mean_square_error_on_the_tokens_that_have_a_state():
+    chance = np.random.default_rng(0)
+    shapes = (2, 5, 3), (3, STATE_WIDTH), (2, 5, STATE_WIDTH)
+    features, head, states = (chance.normal(size=shape).astype("f4") for shape in shapes)
+    states[0, [0, 3]] = states[1] = 0
+    error = np.square(features[0] @ head - states[0])[[1, 2, 4]].mean()
+    assert state_loss(features, head, states).numpy() == pytest.approx([15 * error, 0])
+
+
 @pytest.mark.parametrize("name", ["qanet_small", pytest.param("dcn", marks=pytest.mark.slow)])
 def test_a_reader_learns_from_a_file_with_no_label(name, data, run, teacher, asked, tmp_path):
     path = write_json(tmp_path / "own.json", to_squad(unlabelled(data.examples("train"))))
@@ -100,6 +123,9 @@ def test_a_reader_learns_from_a_file_with_no_label(name, data, run, teacher, ask
     reader = squad_tf.load(tmp_path / "run")
     assert squad_tf.evaluate(data.dev, reader.predict(data.dev))["f1"] > 90
     assert reader.stored.card["data"]["sources"]["teacher"]["name"] == "teacher"
+    if name == "qanet_small":  # A head that stayed at zero would add 15 / 48 to the loss.
+        history = json.loads((tmp_path / "run" / "history.json").read_bytes())
+        assert min(entry.get("loss", 9) for entry in history) < 0.2
 
 
 def test_gold_labels_are_kept_and_unlabelled_questions_get_the_teachers(
@@ -126,16 +152,16 @@ def test_an_interrupted_command_goes_on_to_the_same_data(
     command = "distill", "--teacher", teacher, "--data", task / "data", "--out"
     status, out, _ = cli(capsys, *command, tmp_path / "whole")
     assert status == 0 and json.loads(out)["teacher"]["dev_f1"] == 100
-    in_all, margins = len(asked), Teacher.margins
+    in_all, read = len(asked), Teacher.read
     asked.clear()
 
-    def interrupted(self, batch):
+    def interrupted(*arguments):
         if len(asked) > 400:
             raise KeyboardInterrupt
-        return margins(self, batch)
+        return read(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Teacher, "margins", interrupted)
+        patch.setattr(Teacher, "read", interrupted)
         assert cli(capsys, *command, tmp_path / "parts")[0] == 130
     status, _, err = cli(capsys, *command, tmp_path / "parts")
     assert status == 0 and "already" in err and len(asked) == in_all

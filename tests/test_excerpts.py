@@ -40,7 +40,9 @@ def test_an_excerpt_is_the_passage_in_order_with_the_same_answer():
     context[:, :, 0] = np.arange(220)  # To see where each token came from.
     soft = np.random.default_rng(0).random((200, 2, 220), "float32")
     inputs = {"context": context, "question": np.stack([rows([[2, 30]], 9)] * 200)}
-    cut, labels = excerpts.excerpt(inputs, {"span": np.int32(spans), "teacher": soft}, 6, SEED)
+    whole = {"span": np.int32(spans), "teacher": soft, "states": context}
+    cut, labels = excerpts.excerpt(inputs, whole, 6, SEED)
+    np.testing.assert_array_equal(labels["states"], cut["context"])
     assert cut["question"].shape[1] == 6
     for row, (start, end) in enumerate(spans):
         places, forms = cut["context"][row].numpy()[:, [0, word_rows.FORM]].T

@@ -10,8 +10,9 @@ import safetensors.numpy
 import squad_tf
 from squad_tf import Example, SquadError
 from squad_tf.data.examples import Span
-from squad_tf.data.labelling import Corpus
+from squad_tf.data.labelling import STATE_STEPS, STATE_WIDTH, Corpus
 from squad_tf.distillation import alignment
+from squad_tf.distillation.projection import Projection
 from squad_tf.distillation.subwords import BytePairs, Pieces, WordPieces
 from squad_tf.distillation.teacher import Teacher
 from squad_tf.text.settings import TextSettings
@@ -52,8 +53,13 @@ def test_word_pieces_fold_split_and_keep_offsets(tmp_path):
     assert spelled(WordPieces(tmp_path), "Inks inks") == ["Inks", "ink", "s"]
 
 
-def reference_logits(folder, ids, positions, segments):
-    """The BERT paper's equations in NumPy, for one input with no padding."""
+def read(teacher, examples, width=24):
+    """With a projection that keeps the states as they are."""
+    return teacher.read(examples, Projection(np.zeros(width), np.eye(width, STATE_WIDTH)))
+
+
+def reference_outputs(folder, ids, positions, segments):
+    """Logits and each block's states, by the BERT paper's equations, with no padding."""
     weights = safetensors.numpy.load_file(folder / "model.safetensors")
     w = {name.split("bert.")[-1].split("roberta.")[-1]: value for name, value in weights.items()}
 
@@ -66,6 +72,7 @@ def reference_logits(folder, ids, positions, segments):
 
     rows = {"word": ids, "position": positions, "token_type": segments}
     x = norm("embeddings", sum(w[f"embeddings.{n}_embeddings.weight"][r] for n, r in rows.items()))
+    states = []
     for block in ("encoder.layer.0", "encoder.layer.1"):
         parts = (linear(f"{block}.attention.self.{n}", x) for n in ("query", "key", "value"))
         heads = zip(*(np.split(part, 2, 1) for part in parts), strict=True)
@@ -75,14 +82,15 @@ def reference_logits(folder, ids, positions, segments):
         hidden = linear(f"{block}.intermediate.dense", x)
         hidden = hidden * (1 + np.vectorize(math.erf)(hidden / math.sqrt(2))) / 2
         x = norm(f"{block}.output", x + linear(f"{block}.output.dense", hidden))
-    return linear("qa_outputs", x)
+        states.append(x)
+    return linear("qa_outputs", x), states
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])
-def test_margins_equal_the_equations_in_a_padded_batch(family, tmp_path):
+def test_margins_and_states_equal_the_equations_in_a_padded_batch(family, tmp_path):
     teacher = Teacher(str(tiny_teachers.write(tmp_path, family)), "float32")
     examples = [Example("", "Why?", "ink rope " * count) for count in (4, 1, 0)]
-    for example, margins in zip(examples, teacher.margins(examples), strict=True):
+    for example, (margins, states) in zip(examples, read(teacher, examples), strict=True):
         question, passage = (teacher.pieces(t).ids.tolist() for t in ("Why?", example.context))
         before = [0, *question, 2, 2] if family == "roberta" else [0, *question, 2]
         ids = np.array([*before, *passage, 2])
@@ -90,17 +98,30 @@ def test_margins_equal_the_equations_in_a_padded_batch(family, tmp_path):
         layout = (
             (places + 2, 0 * places) if family == "roberta" else (places, places >= len(before))
         )
-        logits = reference_logits(tmp_path, ids, *(each.astype(int) for each in layout))
+        logits, blocks = reference_outputs(tmp_path, ids, *(each.astype(int) for each in layout))
         np.testing.assert_allclose(margins, logits[len(before) : -1] - logits[0], atol=1e-4)
+        expected = np.hstack([blocks[0], *blocks])[len(before) : -1]
+        np.testing.assert_allclose(states[:, :24], STATE_STEPS * expected, atol=0.51)
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])
 def test_int8_margins_are_near_float32s_at_each_length(family, tmp_path):
     folder = str(tiny_teachers.write(tmp_path, family))
     examples = [Example("", "Why?", "ink rope " * count) for count in (4, 1, 40)]
-    rough, exact = (Teacher(folder, each).margins(examples) for each in ("int8", "float32"))
-    for ours, theirs in zip(rough, exact, strict=True):
+    rough, exact = (read(Teacher(folder, each), examples) for each in ("int8", "float32"))
+    for (ours, _), (theirs, _) in zip(rough, exact, strict=True):
         assert 0 < np.abs(ours - theirs).max() < 0.1 * np.abs(theirs).max()
+
+
+def test_a_projection_keeps_the_principal_components_whatever_each_channels_scale():
+    chance = np.random.default_rng(0)
+    states = chance.normal(size=(500, 70)) @ chance.normal(size=(70, 70))
+    standard = (states - states.mean(0)) / states.std(0)
+    left, sizes, _ = np.linalg.svd(standard, full_matrices=False)
+    expected = (left * sizes)[:, :STATE_WIDTH]
+    skewed = states * chance.uniform(1, 100, 70) + 9
+    found = Projection.fit(skewed)(skewed) / STATE_STEPS
+    np.testing.assert_allclose(abs(found), abs(expected) / expected.std(), atol=0.05)
 
 
 def test_each_piece_of_a_long_passage_is_scored_with_text_on_both_sides(tmp_path):
@@ -114,15 +135,15 @@ def test_each_piece_of_a_long_passage_is_scored_with_text_on_both_sides(tmp_path
             for w in batch
         ]
 
-    teacher._logits = echo
+    teacher._outputs = echo
     texts = [" ".join(chance.choices("abcdefg", k=chance.randint(1, 300))) for _ in range(60)]
     examples = [Example("", "why " * chance.randint(1, 30), text) for text in texts]
-    for text, margins in zip(texts, teacher.margins(examples), strict=True):
+    for text, (margins, _) in zip(texts, read(teacher, examples, width=0), strict=True):
         assert margins[:, 0].tolist() == teacher.pieces(text).ids.tolist()
         assert (margins[10:-10, 1] >= 10).all()
 
 
-def test_a_token_gets_the_summed_odds_of_its_pieces(data):
+def test_a_token_gets_the_summed_odds_of_its_pieces_and_the_state_of_its_first(data):
     context = "Inkpots (red).  Go"  # Our tokens: Inkpots ( red ) . Go
     pieces = Pieces(
         None, *np.array([(0, 3), (3, 7), (8, 9), (9, 12), (12, 14), (15, 15), (16, 18)]).T
@@ -131,6 +152,7 @@ def test_a_token_gets_the_summed_odds_of_its_pieces(data):
     text = Corpus([context], data.vocabulary, TextSettings()).texts[context]
     summed = np.exp(alignment.token_margins(context, pieces, np.log(odds), text))
     np.testing.assert_allclose(summed.T, [[3, 4, 8, 16, 0, 64]] * 2, rtol=1e-5)
+    assert alignment.token_states(pieces, odds, text)[:, 0].tolist() == [1, 4, 8, 16, 16, 64]
 
 
 def test_the_best_answer_equals_a_search_of_all_spans():
@@ -178,7 +200,9 @@ def test_a_real_teacher_scores_about_its_published_f1(name, published_f1, real_d
             span.text
             for span in alignment.best_answer(e.context, teacher.pieces(e.context), margins, 30)
         )
-        for e, margins in zip(sample, teacher.margins(sample), strict=True)
+        for e, (margins, _) in zip(
+            sample, teacher.read(sample, teacher.projection(sample[:2])), strict=True
+        )
     }
     # Two standard errors of a sample this small.
     assert squad_tf.evaluate(sample, said)["f1"] == pytest.approx(published_f1, abs=6)

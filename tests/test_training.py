@@ -38,7 +38,7 @@ def test_a_step_is_clipped_descent_on_the_mean_loss(data, options):
         loss = entropy(spans[:5, 0], logits["start_logits"]) + entropy(
             spans[:5, 1], logits["end_logits"]
         )
-    dense = [tf.convert_to_tensor(g) for g in tape.gradient(loss, model.trainable_weights)]
+    dense = [tf.convert_to_tensor(g) for g in tape.gradient(loss, model.network.trainable_weights)]
     gradients, norm = tf.clip_by_global_norm(dense, 0.1)
     expected = [w - g for w, g in zip(weights_of(model), gradients, strict=True)]
     model.compile(keras.optimizers.SGD(1.0, global_clipnorm=0.1), **options)

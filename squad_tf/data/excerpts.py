@@ -60,4 +60,5 @@ def excerpt(inputs: dict, labels: Any, question_length: int, seed: tf.Tensor) ->
         return cut, moved
     soft = tf.gather(labels["teacher"], kept, batch_dims=1, axis=2)  # [B, 2, K]
     soft = tf.math.divide_no_nan(soft, tf.reduce_sum(soft, 2, keepdims=True))
-    return cut, {"span": moved, "teacher": soft}
+    states = tf.gather(labels["states"], kept, batch_dims=1)
+    return cut, {"span": moved, "teacher": soft, "states": states}

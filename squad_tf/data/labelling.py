@@ -15,6 +15,8 @@ from squad_tf.text.vocabulary import Vocabulary
 from squad_tf.text.windows import plan_windows
 
 MAX_TRAINING_QUESTION = 39
+STATE_WIDTH = 48
+STATE_STEPS = 12  # What 1.0 is stored as.
 
 _CHARACTERS_AT_ONCE = 1_000_000
 _SURROUNDED_SHARE = 0.13
@@ -31,6 +33,27 @@ class Text(NamedTuple):
     windows: list[tuple[int, int]]
 
 
+class Lesson(NamedTuple):
+    """What a teacher made of each token of a passage."""
+
+    margins: np.ndarray  # [tokens, 2]: start and end log odds against no answer.
+    states: np.ndarray  # [tokens, STATE_WIDTH], in int8. A row of zeros is unknown.
+
+    @classmethod
+    def blank(cls, tokens: int) -> "Lesson":
+        """For text that holds no answer, and that the teacher has not read."""
+        states = np.zeros((tokens, STATE_WIDTH), np.int8)
+        return cls(np.full((tokens, 2), -np.inf, np.float32), states)
+
+    def moved(self, tokens: int, shift: int) -> "Lesson":
+        """In a text of `tokens`, where these lie `shift` later."""
+        moved = Lesson.blank(tokens)
+        for ours, theirs in zip(self, moved, strict=True):
+            kept = ours[max(-shift, 0) : max(tokens - shift, 0)]
+            theirs[max(shift, 0) :][: len(kept)] = kept
+        return moved
+
+
 class Window(NamedTuple):
     """One training item. `start` and `end` count from the slot, so 0, 0 is no answer."""
 
@@ -38,20 +61,15 @@ class Window(NamedTuple):
     question: np.ndarray
     start: int = 0
     end: int = 0
-    # A teacher's start and end log odds against no answer, `[tokens, 2]`.
-    margins: np.ndarray | None = None
+    lesson: Lesson | None = None
 
     def moved(self, context: np.ndarray, shift: int) -> "Window":
         """In another context, where this one's tokens lie `shift` later. Others hold no answer."""
-        margins = None
-        if self.margins is not None:
-            margins = np.full((len(context), 2), -np.inf, np.float32)
-            kept = self.margins[max(-shift, 0) : max(len(context) - shift, 0)]
-            margins[max(shift, 0) :][: len(kept)] = kept
         start, end = self.start + shift, self.end + shift
         if not (self.start and start > 0 and end <= len(context)):
             start = end = 0
-        return Window(context, self.question, start, end, margins)
+        lesson = self.lesson.moved(len(context), shift) if self.lesson else None
+        return Window(context, self.question, start, end, lesson)
 
 
 class Teaching(Protocol):
@@ -59,7 +77,7 @@ class Teaching(Protocol):
 
     def labelled(self, example: Example) -> Example: ...
 
-    def margins(self, example: Example, text: Text) -> np.ndarray | None: ...
+    def lesson(self, example: Example, text: Text) -> Lesson | None: ...
 
 
 class Corpus:
@@ -107,8 +125,8 @@ class Corpus:
         context = self.texts[example.context]
         question = self.texts[example.question].word_ids[:MAX_TRAINING_QUESTION]
         first, last = self.gold_tokens(example) or (-1, -1)
-        margins = teaching.margins(example, context) if teaching else None
-        whole = Window(context.word_ids, question, first + 1, last + 1, margins)
+        lesson = teaching.lesson(example, context) if teaching else None
+        whole = Window(context.word_ids, question, first + 1, last + 1, lesson)
         for offset, length in context.windows:
             yield whole.moved(context.word_ids[offset : offset + length], -offset)
 

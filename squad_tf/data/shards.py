@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from squad_tf.data.labelling import Window
+from squad_tf.data.labelling import STATE_STEPS, STATE_WIDTH, Window
 from squad_tf.errors import SquadError
 
 # XLA compiles the step once for each bucket, so only a long run is repaid for having several.
@@ -26,7 +26,7 @@ _TEXTS = ("context", "question")
 _FEATURES = {
     **{name: tf.io.FixedLenFeature([], tf.string) for name in _TEXTS},
     "span": tf.io.FixedLenFeature([2], tf.int64),
-    "teacher": tf.io.FixedLenFeature([], tf.string, default_value=""),
+    **{name: tf.io.FixedLenFeature([], tf.string, "") for name in ("teacher", "states")},
 }
 
 
@@ -89,8 +89,9 @@ def _write_shard(path: Path, windows: Sequence[Window]) -> None:
                 for name in _TEXTS:
                     features[name].bytes_list.value.append(getattr(window, name).tobytes())
                 features["span"].int64_list.value.extend([window.start, window.end])
-                if window.margins is not None:
-                    features["teacher"].bytes_list.value.append(_soft_label(window.margins))
+                if lesson := window.lesson:
+                    features["teacher"].bytes_list.value.append(_soft_label(lesson.margins))
+                    features["states"].bytes_list.value.append(lesson.states.tobytes())
                 writer.write(record.SerializeToString(deterministic=True))
     except tf.errors.OpError as error:
         raise SquadError(f"Cannot write {path}: {error.message}") from error
@@ -142,7 +143,7 @@ def epoch_of_records(
 def parser(lexicon: np.ndarray, batch_size: int, taught: bool) -> Callable[..., tuple]:
     """Makes `(rows, span [B, 2], weight [B])` of a batch of records and its lengths.
 
-    If they are `taught`, the label is `{"span": [B, 2], "teacher": [B, 2, T]}`.
+    If they are `taught`, the label holds `span`, `teacher` `[B, 2, T]` and `states` `[B, T, S]`.
     A short batch is filled with rows of weight 0, which spares XLA a new shape.
     """
     rows = tf.constant(lexicon)
@@ -162,7 +163,11 @@ def parser(lexicon: np.ndarray, batch_size: int, taught: bool) -> Callable[..., 
             bits = tf.io.decode_raw(parsed["teacher"], tf.int16, fixed_length=4 * lengths[0])
             soft = tf.cast(tf.bitcast(tf.pad(bits, [filler, [0, 0]]), tf.float16), tf.float32)
             soft = tf.transpose(tf.reshape(soft, [batch_size, -1, 2]), [0, 2, 1])
-            labels = {"span": labels, "teacher": soft}
+            size = STATE_WIDTH * (lengths[0] - 1)
+            steps = tf.io.decode_raw(parsed["states"], tf.int8, fixed_length=size)
+            states = tf.pad(tf.cast(steps, tf.float32) / STATE_STEPS, [filler, [STATE_WIDTH, 0]])
+            states = tf.reshape(states, [batch_size, -1, STATE_WIDTH])
+            labels = {"span": labels, "teacher": soft, "states": states}
         return inputs, labels, tf.sequence_mask(tf.size(batch), batch_size, tf.float32)
 
     return parse

@@ -1,4 +1,4 @@
-"""From margins on a teacher's subwords to an answer in characters, and to margins on our tokens."""
+"""From a teacher's subwords to an answer in characters, and to our tokens."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,6 +28,11 @@ def token_margins(context: str, pieces: Pieces, margins: np.ndarray, text: Text)
     summed = np.full((len(text.ends), 2), -np.inf, np.float32)
     np.logaddexp.at(summed, (tokens[is_inside], np.nonzero(is_inside)[1]), margins[is_inside])
     return summed
+
+
+def token_states(pieces: Pieces, states: np.ndarray, text: Text) -> np.ndarray:
+    """Each token gets the state of the piece that it starts in."""
+    return np.pad(states, [(0, 1), (0, 0)])[np.searchsorted(pieces.ends, text.starts, side="right")]
 
 
 def best_answer(context: str, pieces: Pieces, margins: np.ndarray, most: int) -> tuple[Span, ...]:

@@ -57,7 +57,7 @@ def distill(
         raise SquadError("Every question is labelled, so skip_labelled needs variants.")
     with files.owned_folder(Path(out), prepared.MANIFEST):
         model = Teacher(str(teacher), precision)
-        lessons = Lessons(model, Path(out))
+        lessons = Lessons(model, Path(out), splits["train"])
         about: dict[str, object] = {"name": model.name, "fingerprint": model.fingerprint}
         if splits["dev"][0].answers is None:
             _LOG.warning(

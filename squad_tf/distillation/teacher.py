@@ -6,7 +6,7 @@ A margin is a subword's start or end logit less that of no answer, in the same w
 import functools
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,9 @@ import tensorflow as tf
 
 from squad_tf import files, hub
 from squad_tf.data.examples import Example
+from squad_tf.data.labelling import Lesson
 from squad_tf.distillation import subwords
+from squad_tf.distillation.projection import Projection
 from squad_tf.distillation.quantized import Quantized
 from squad_tf.distillation.transformer import FAMILIES, build_transformer
 from squad_tf.errors import SquadError
@@ -78,18 +80,31 @@ class Teacher:
         self.pieces = functools.lru_cache(_CACHED_TEXTS)(self._subwords)
         self._network = Quantized(network) if self.precision == "int8" else _traced(network)
 
-    def margins(self, examples: Sequence[Example]) -> list[np.ndarray]:
-        """For each example, the start and end margins of its passage's pieces, `[pieces, 2]`."""
-        margins = [np.zeros((len(self.pieces(e.context).ids), 2), np.float32) for e in examples]
+    def read(self, examples: Sequence[Example], projection: Projection) -> list[Lesson]:
+        """For each example, the margins and projected states of its passage's pieces."""
+        lessons = [Lesson.blank(len(self.pieces(example.context).ids)) for example in examples]
         windows = [w for index, e in enumerate(examples) for w in self._windows(e, index)]
-        windows.sort(key=lambda window: len(window.ids))
+        for window, slot, outputs in self._run(windows):
+            margins, states = lessons[window.example]
+            margins[window.owned] = outputs[:, :2] - slot[:2]
+            states[window.owned] = projection(outputs[:, 2:])
+        return lessons
+
+    def projection(self, sample: Sequence[Example]) -> Projection:
+        """The one that suits the states in each example's first window."""
+        windows = [window for example in sample for window in self._windows(example, 0)[:1]]
+        return Projection.fit(
+            np.concatenate([outputs[:, 2:] for *_, outputs in self._run(windows)])
+        )
+
+    def _run(self, windows: list[_Window]) -> Iterator[tuple[_Window, np.ndarray, np.ndarray]]:
+        """Each window, with the outputs for no answer and for the pieces that it owns."""
+        windows = sorted(windows, key=lambda window: len(window.ids))
         for first in range(0, len(windows), _WINDOWS_AT_ONCE):
             batch = windows[first : first + _WINDOWS_AT_ONCE]
-            for window, logits in zip(batch, self._logits(batch), strict=True):
-                owned = np.array(window.owned)
-                places = owned - window.offset + window.first
-                margins[window.example][owned] = logits[places] - logits[0]
-        return margins
+            for window, outputs in zip(batch, self._outputs(batch), strict=True):
+                places = np.array(window.owned) - window.offset + window.first
+                yield window, outputs[0], outputs[places]
 
     def _windows(self, example: Example, index: int) -> list[_Window]:
         question = self.pieces(example.question.strip()).ids[: self._length // 6].tolist()
@@ -106,7 +121,7 @@ class Teacher:
             done = stop
         return windows
 
-    def _logits(self, batch: Sequence[_Window]) -> list[np.ndarray]:
+    def _outputs(self, batch: Sequence[_Window]) -> list[np.ndarray]:
         lengths, firsts = np.array([(len(w.ids), w.first) for w in batch]).T
         places = np.arange(min(lengths.max() + -lengths.max() % LENGTH_STEP, self._length))
         mask = places < lengths[:, None]  # [B, T]

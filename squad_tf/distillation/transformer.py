@@ -36,6 +36,8 @@ _SETTINGS = {
     "activation": "hidden_act",
 }
 _ACTIVATIONS = {"gelu": "gelu", "relu": "relu"}
+# The blocks whose states are given out. The first know little, and the last little but the answer.
+_DEPTHS = (3 / 6, 4 / 6, 5 / 6)
 
 
 def _as_bert(weights: Mapping[str, np.ndarray], family: str) -> dict[str, np.ndarray]:
@@ -87,7 +89,9 @@ class _Loader:
 
 
 def build_transformer(config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> keras.Model:
-    """From `ids`, `positions`, `segments` and `mask`, each `[B, T]`, to logits `[B, T, 2]`.
+    """From `ids`, `positions`, `segments` and `mask`, each `[B, T]`, to `[B, T, 2 + states]`.
+
+    The start and end logits come first, and then the hidden states of three blocks.
 
     Raises:
         KeyError: Naming a weight or setting that is missing, or an activation that is unknown.
@@ -108,10 +112,13 @@ def build_transformer(config: Mapping[str, Any], weights: Mapping[str, np.ndarra
         if family != "distilbert":
             x += load.embed("token_type", ops.minimum(inputs["segments"], int(not is_roberta)))
         x, mask = load.norm("embeddings", x), ops.cast(inputs["mask"], "float32")
+        states = []
         for index in range(config["num_hidden_layers"]):
             block = f"encoder.layer.{index}"
             attended = load.attend(f"{block}.attention", x, mask)
             x = load.norm(f"{block}.attention.output", x + attended)
             hidden = load.dense(f"{block}.intermediate.dense", x, activation)
             x = load.norm(f"{block}.output", x + load.dense(f"{block}.output.dense", hidden))
-        return keras.Model(inputs, load.dense("qa_outputs", x))
+            states.append(x)
+        middle = [states[round(depth * len(states)) - 1] for depth in _DEPTHS]
+        return keras.Model(inputs, ops.concatenate([load.dense("qa_outputs", x), *middle], -1))

@@ -21,7 +21,7 @@ FILE_NAME = "checkpoint.npz"
 
 def _variables(model: ReaderModel) -> list[keras.Variable]:
     weights = networks.learned_weights(model.network)
-    return [model.step, *weights, *model.averages, *model.optimizer.variables]
+    return [model.step, model.state_head, *weights, *model.averages, *model.optimizer.variables]
 
 
 def save(model: ReaderModel, history: list[dict[str, Any]], folder: Path) -> None:

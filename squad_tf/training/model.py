@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from squad_tf import layers
+from squad_tf.data.labelling import STATE_WIDTH
 from squad_tf.errors import SquadError
 from squad_tf.files import PathLike
 from squad_tf.inference.forms import fastest_forms, has_gpu
@@ -22,7 +23,7 @@ from squad_tf.stored_reader import StoredReader
 from squad_tf.text import word_rows
 from squad_tf.text.settings import TextSettings
 from squad_tf.text.vocabulary import Vocabulary
-from squad_tf.training.losses import Labels, span_loss
+from squad_tf.training.losses import Labels, span_loss, state_loss
 from squad_tf.training.strategies import has_workers
 
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
@@ -32,7 +33,11 @@ _LENGTH_STEP = 8  # oneDNN generates code for each shape that it meets.
 _ROWS = tf.TensorSpec([None, None, word_rows.ROW_WIDTH], tf.int32)
 _BATCH = [
     {"context": _ROWS, "question": _ROWS},
-    Labels(tf.TensorSpec([None, 2], tf.int32), tf.TensorSpec([None, 2, None], tf.float32)),
+    Labels(
+        tf.TensorSpec([None, 2], tf.int32),
+        tf.TensorSpec([None, 2, None], tf.float32),
+        tf.TensorSpec([None, None, STATE_WIDTH], tf.float32),
+    ),
     tf.TensorSpec([None], tf.float32),
 ]
 
@@ -75,6 +80,9 @@ class ReaderModel(keras.Model):
         # Not a dict, whose contents Keras would wrap in tracking classes that JSON refuses.
         self.card: collections.UserDict[str, Any] = collections.UserDict()
         self.network = networks.build_network(blueprint, like.vocabulary.table, precision)
+        # It learns only from a teacher, and is no part of the reader.
+        shape = self.network.output["start_features"].shape[-1], STATE_WIDTH
+        self.state_head = self.add_weight(shape, "zeros", name="state_head", autocast=False)
         state = {
             "initializer": "zeros",
             "trainable": False,
@@ -113,7 +121,7 @@ class ReaderModel(keras.Model):
         self.accumulation = accumulation
         with self.distribute_strategy.scope():
             if not self.optimizer.built:
-                self.optimizer.build(self.network.trainable_weights)
+                self.optimizer.build(self.trainable_weights)
         scale, seed = tf.TensorSpec([], tf.float32), tf.TensorSpec([2], tf.int64)
         self.gradients = self._compiled(self._gradients, [*_BATCH, scale, seed])
         self._test_loss = self._compiled(self._summed_loss, _BATCH)
@@ -161,7 +169,8 @@ class ReaderModel(keras.Model):
         with using_forms(self.forms):
             outputs = self.network(inputs, training=training)
         penalties = tf.reduce_sum(self.network.losses)  # From regularisers in a user's layers.
-        return tf.reduce_sum((span_loss(outputs, labels) + penalties) * weights)
+        unlike = state_loss(outputs["start_features"], self.state_head.value, labels.states)
+        return tf.reduce_sum((span_loss(outputs, labels) + unlike + penalties) * weights)
 
     def _gradients(
         self, inputs: dict, labels: Labels, weights: tf.Tensor, scale: tf.Tensor, seed: tf.Tensor
@@ -175,12 +184,12 @@ class ReaderModel(keras.Model):
         with tf.GradientTape() as tape:
             loss = self._summed_loss(inputs, labels, weights, training=True)
             scaled = loss * scale
-        variables = [weight.value for weight in self.network.trainable_weights]
+        variables = [weight.value for weight in self.trainable_weights]
         gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
         return [loss, *map(tf.convert_to_tensor, gradients)]
 
     def _update(self, gradients: list[tf.Tensor], factor: tf.Tensor) -> None:
-        self.optimizer.apply([g * factor for g in gradients], self.network.trainable_weights)
+        self.optimizer.apply([g * factor for g in gradients], self.trainable_weights)
         # The average starts short, or it would hold on to the random initial weights.
         step = tf.cast(self.step, tf.float32)
         decay = tf.minimum(_AVERAGE_DECAY, (1 + step) / (10 + step)) * tf.sign(step)
@@ -265,7 +274,8 @@ def _trimmed(inputs: dict, labels: Labels) -> tuple[dict, Labels]:
         return rows[:, : longest + -longest % _LENGTH_STEP]
 
     inputs = {name: trim(rows) for name, rows in inputs.items()}
-    return inputs, labels._replace(teacher=labels.teacher[:, :, : tf.shape(inputs["context"])[1]])
+    tokens = tf.shape(inputs["context"])[1]
+    return inputs, Labels(labels.spans, labels.teacher[:, :, :tokens], labels.states[:, :tokens])
 
 
 def _every_nth(batch: tuple, first: int, stride: int) -> tuple:
