@@ -2,7 +2,8 @@
 
 python pipelines/shipped.py --train FILE --dev FILE --reddit FILE --work runs/shipped --out FOLDER
 
-Other flags are passed on to `squad-tf train`.
+A reader learns the gold labels, and then goes on with a teacher's labels for variants of them.
+Other flags are passed on to both runs of `squad-tf train`.
 """
 
 import argparse
@@ -20,10 +21,12 @@ from squad_tf.evaluation.thresholds import Guess
 from squad_tf.inference.model_card import model_card
 from squad_tf.training.dev_scores import DevScorer
 
-FLAGS = Path(__file__).parent / "flags" / "qanet_small_shipped.flags"
+FLAGS = Path(__file__).parent / "flags"
+TEACHER = "deepset/tinyroberta-squad2"
 CREDITS = {
     "training data": "SQuAD 2.0, by crowdworkers for Rajpurkar, Jia and Liang (CC BY-SA 4.0)",
     "word vectors": "sentence-transformers/all-MiniLM-L6-v2 (Apache-2.0)",
+    "teacher": f"{TEACHER}, by deepset (CC BY 4.0)",
     "Reddit questions, for scoring only": "SQuADShifts, by Miller et al. (CC BY 4.0)",
 }
 
@@ -61,15 +64,23 @@ def publish(run: Path, dev: Path, reddit: Path, out: Path) -> None:
 
 
 def main() -> None:
-    """Preparing gives the same data each time, and training goes on from its checkpoint."""
+    """Preparing gives the same data each time, and the other commands go on where they stopped."""
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     for name in ("train", "dev", "reddit", "work", "out"):
         parser.add_argument(f"--{name}", type=Path, required=True)
+    parser.add_argument("--teacher", default=TEACHER)
     given, passed_on = parser.parse_known_args()
-    data, run = given.work / "data", given.work / "run"
+    data, first, taught, run = (given.work / name for name in ("data", "first", "taught", "run"))
+
+    def train(flags: str, *arguments: str) -> list[str]:
+        return ["train", f"--flagfile={FLAGS / flags}", *arguments, *passed_on]
+
+    teaching = f"--teacher={given.teacher}", "--variants=1", "--skip_labelled"
     for command in (
         ["prepare", f"--train={given.train}", f"--dev={given.dev}", f"--out={data}"],
-        ["train", f"--flagfile={FLAGS}", f"--data={data}", f"--out={run}", *passed_on],
+        train("qanet_small_wide.flags", f"--data={data}", f"--out={first}"),
+        ["distill", *teaching, f"--data={data}", f"--out={taught}"],
+        train("qanet_small_taught.flags", f"--data={taught}", f"--init={first}", f"--out={run}"),
     ):
         if status := subprocess.call([sys.executable, "-m", "squad_tf", *command]):
             sys.exit(status)

@@ -104,7 +104,9 @@ def test_the_shipped_readers_script_writes_a_reader_and_its_card(tmp_path):
     train, dev = (ROOT / "pipelines" / "demo" / name for name in ("train.csv", "dev.csv"))
     files = f"--train={train}", f"--dev={dev}", f"--reddit={dev}"
     folders = f"--work={tmp_path}", f"--out={tmp_path / 'out'}"
-    python(ROOT / "pipelines" / "shipped.py", *files, *folders, "--max_steps=1", "--noxla")
+    teacher = tiny_teachers.write(tmp_path / "teacher", "roberta")
+    brief = f"--teacher={teacher}", "--max_steps=1", "--noxla"
+    python(ROOT / "pipelines" / "shipped.py", *files, *folders, *brief)
     made, shipped = (StoredReader.read(path) for path in (tmp_path / "out", None))
     assert (made.network, made.card.keys()) == (shipped.network, shipped.card.keys())
     assert "made to answer" in (tmp_path / "out" / "model_card.md").read_text()
