@@ -1,5 +1,6 @@
-# Needs only Python 3.11 or later and make. Each target builds .venv if it has to.
-PYTHON ?= python3
+# Needs only Python and make. Each target builds .venv if it has to.
+# python3 may be newer than TensorFlow supports, so the version in .python-version comes first.
+PYTHON ?= $(or $(shell command -v python$(shell cat .python-version)),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/demo

@@ -176,9 +176,11 @@ def test_an_install_outside_the_checkout_answers_fine_tunes_and_exports(source, 
     if source != "git":
         call(*uv, "build", f"--{source}", "--python", sys.executable, "--out-dir", "dist", "clone")
         [target] = (tmp_path / "dist").glob("squad_tf*")
-    call(*uv, "venv", "--python", sys.executable, "env")
+    like_colab = source == "wheel"
+    colabs_python = os.environ.get("SQUAD_TF_OLD_PYTHON", "3.13")
+    call(*uv, "venv", "--python", colabs_python if like_colab else sys.executable, "env")
     install = *uv, "pip", "install", "--python", tmp_path / "env/bin/python"
-    if source == "wheel":  # Beside Colab's versions, which must all stay.
+    if like_colab:  # Its versions must all stay.
         call(*install, "tensorflow==2.20.*", "keras==3.13.2", "numpy==2.1.*")
     before = set(tmp_path.glob("env/lib/*/site-packages/*.dist-info"))
     call(*install, target)

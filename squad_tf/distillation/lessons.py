@@ -6,6 +6,7 @@ import json
 import logging
 import math
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +60,7 @@ class Lessons:
         if known := len(wanted) - len(new):
             _LOG.info(f"The teacher has read {known:,} of these {len(wanted):,} questions already.")
         with tqdm.tqdm(total=len(wanted), initial=known, unit=" questions", disable=None) as bar:
-            for number, first in enumerate(range(0, len(new), _QUESTIONS_A_FILE), start=1):
-                keys = new[first : first + _QUESTIONS_A_FILE]
+            for number, keys in enumerate(batched(new, _QUESTIONS_A_FILE, strict=False), start=1):
                 lessons = self._teacher.read([wanted[key] for key in keys], self._projection)
                 margins, states = zip(*lessons, strict=True)
                 arrays = {
@@ -72,8 +72,9 @@ class Lessons:
                 files.write_arrays(self._folder / f"lessons-{keys[0]}.npz", arrays)
                 self._keep(arrays)
                 bar.update(len(keys))
+                known += len(keys)
                 if bar.disable and number % _FILES_A_MESSAGE == 0:
-                    _LOG.info(f"Read {known + first + len(keys):,} of {len(wanted):,} questions")
+                    _LOG.info(f"Read {known:,} of {len(wanted):,} questions")
 
     def _about(self, example: Example) -> tuple[str, Pieces, np.ndarray]:
         margins = self._lessons[_key(example)].margins.astype(np.float32)

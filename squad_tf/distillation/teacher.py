@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,8 +101,7 @@ class Teacher:
     def _run(self, windows: list[_Window]) -> Iterator[tuple[_Window, np.ndarray, np.ndarray]]:
         """Each window, with the outputs for no answer and for the pieces that it owns."""
         windows = sorted(windows, key=lambda window: len(window.ids))
-        for first in range(0, len(windows), _WINDOWS_AT_ONCE):
-            batch = windows[first : first + _WINDOWS_AT_ONCE]
+        for batch in batched(windows, _WINDOWS_AT_ONCE, strict=False):
             for window, outputs in zip(batch, self._outputs(batch), strict=True):
                 places = np.array(window.owned) - window.offset + window.first
                 yield window, outputs[0], outputs[places]
