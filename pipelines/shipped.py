@@ -75,7 +75,7 @@ def main() -> None:
     def train(flags: str, *arguments: str) -> list[str]:
         return ["train", f"--flagfile={FLAGS / flags}", *arguments, *passed_on]
 
-    teaching = f"--teacher={given.teacher}", "--variants=1", "--skip_labelled"
+    teaching = f"--teacher={given.teacher}", "--variants=2", "--skip_labelled"
     for command in (
         ["prepare", f"--train={given.train}", f"--dev={given.dev}", f"--out={data}"],
         train("qanet_small_wide.flags", f"--data={data}", f"--out={first}"),
