@@ -11,13 +11,9 @@ import dataclasses
 import math
 import subprocess
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 import squad_tf
-from squad_tf.evaluation.thresholds import Guess
 from squad_tf.inference.model_card import model_card
 from squad_tf.training.dev_scores import DevScorer
 
@@ -29,16 +25,6 @@ CREDITS = {
     "teacher": f"{TEACHER}, by deepset (CC BY 4.0)",
     "Reddit questions, for scoring only": "SQuADShifts, by Miller et al. (CC BY 4.0)",
 }
-
-
-def balanced_threshold(examples: Sequence[squad_tf.Example], guesses: Sequence[Guess]) -> float:
-    """Abstains as often as there is no answer.
-
-    The threshold with the best F1 abstains more, since a right abstention always gets full marks.
-    That loses answers, and makes `no_answer_probability` too high.
-    """
-    unanswerable = np.mean([not example.answers for example in examples])
-    return round(float(np.quantile([guess.evidence for guess in guesses], unanswerable)), 4)
 
 
 def reddit_scores(reader: squad_tf.Reader, path: Path) -> dict[str, dict[str, float]]:
@@ -53,9 +39,11 @@ def reddit_scores(reader: squad_tf.Reader, path: Path) -> dict[str, dict[str, fl
 
 
 def publish(run: Path, dev: Path, reddit: Path, out: Path) -> None:
-    """Copies a run's best reader, with a balanced threshold and a fuller card."""
+    """Copies a run's best reader, with the plain threshold and a fuller card."""
     reader = squad_tf.load(run)
-    reader.update(DevScorer(squad_tf.read_examples(dev), balanced_threshold).score(reader.stored))
+    # The threshold with the best F1 loses answers, since a right abstention always gets full marks.
+    scorer = DevScorer(squad_tf.read_examples(dev), tune=lambda examples, guesses: 0.0)
+    reader.update(scorer.score(reader.stored))
     card = {**reader.stored.card, "credits": CREDITS, "Reddit": reddit_scores(reader, reddit)}
     stored = dataclasses.replace(reader.stored, card=card)
     out.mkdir(parents=True, exist_ok=True)

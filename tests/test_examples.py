@@ -200,8 +200,9 @@ def test_the_shipped_reader_is_small_and_scores_as_its_card_says(shipped, real_d
     sample = squad_tf.read_examples(real_data / "dev-cs224n.json.gz")[::4]
     answers = shipped.answer_batch([e.question for e in sample], [e.context for e in sample])
     said = {example.id: answer.text for example, answer in zip(sample, answers, strict=True)}
-    f1 = squad_tf.evaluate(sample, said)["f1"]
-    assert f1 == pytest.approx(shipped.stored.card["scores"]["f1"], abs=2) and f1 > 69
+    scores = squad_tf.evaluate(sample, said)
+    assert scores["f1"] == pytest.approx(shipped.stored.card["scores"]["f1"], abs=2)
+    assert scores["f1"] > 73 and scores["HasAns_f1"] > 70
     claimed = np.array([answer.no_answer_probability for answer in answers])
     excess = claimed - [not example.answers for example in sample]
     assert abs(np.bincount((10 * claimed).astype(int), excess)).sum() / len(sample) < 0.05
