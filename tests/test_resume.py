@@ -70,7 +70,9 @@ def assert_resumes_to_the_same_end(task, run, unbroken, step):
 
 def test_kill_9_during_a_write(task, tmp_path, unbroken):
     run = tmp_path / "run"
-    process = start_python("-c", KILLED_IN_A_WRITE, *arguments(task, run, "--checkpoint_steps=20"))
+    # On a slow machine the clock would add a checkpoint, and an earlier write would be killed.
+    by_steps_alone = "--checkpoint_steps=20", "--checkpoint_seconds=3600"
+    process = start_python("-c", KILLED_IN_A_WRITE, *arguments(task, run, *by_steps_alone))
     process.communicate()
     assert process.returncode == -signal.SIGKILL and list(run.glob(".*.partial"))
     assert_resumes_to_the_same_end(task, run, unbroken, 40)  # Inside the second epoch.
