@@ -6,6 +6,7 @@ from typing import Any
 import squad_tf
 from squad_tf import files
 from squad_tf.cli.command import INPUT, Command, Flag, print_json, refuse_to_overwrite
+from squad_tf.cli.startup import import_tensorflow
 from squad_tf.data import download as downloads
 from squad_tf.data.examples import to_squad
 from squad_tf.data.predictions import read_predictions
@@ -36,12 +37,14 @@ def convert(input: Path, out: Path) -> None:
 def prepare(**given: Any) -> None:
     """Turn question files into TFRecord shards for training."""
     sizes = {name: given.pop(name) for name in _TEXT_SETTINGS if name in given}
+    import_tensorflow()
     data = squad_tf.prepare(**given, settings=TextSettings(**sizes) if sizes else None)
     print_json(data.manifest["counts"])
 
 
 def distill(**given: Any) -> None:
     """Add a teacher's scores to training data, and its answers to unlabelled questions."""
+    import_tensorflow()
     manifest = squad_tf.distill(**given).manifest
     print_json({**manifest["counts"], "teacher": manifest["sources"]["teacher"]})
 

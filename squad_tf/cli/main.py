@@ -11,6 +11,7 @@ import squad_tf
 from squad_tf.cli import data_commands, reader_commands, training_commands
 from squad_tf.cli.command import import_user_module
 from squad_tf.cli.quiet import native_logs_hidden
+from squad_tf.cli.startup import import_tensorflow
 from squad_tf.errors import SquadError
 
 COMMANDS = {
@@ -44,6 +45,7 @@ def _dispatch(name: str, arguments: list[str]) -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"  # Whatever the user's other projects have chosen.
     with native_logs_hidden() if command.uses_tensorflow else contextlib.nullcontext():
         for module in given.pop("import", []):
+            import_tensorflow()
             import_user_module(module)
         command.run(**given)
 

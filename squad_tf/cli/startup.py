@@ -1,4 +1,4 @@
-"""Importing TensorFlow, which is most of the wait for one answer."""
+"""Importing TensorFlow, which is most of the wait for a short command."""
 
 import gc
 import importlib

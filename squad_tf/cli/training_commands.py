@@ -6,6 +6,7 @@ from typing import Any
 
 import squad_tf
 from squad_tf.cli.command import IMPORT, Command, Flag, comma_separated, print_json
+from squad_tf.cli.startup import import_tensorflow
 from squad_tf.errors import SquadError
 
 _RUN = {
@@ -54,11 +55,13 @@ def model_sizes(given: dict[str, Any]) -> dict[str, Any]:
 def train(**given: Any) -> None:
     """Train or fine-tune a reader, or resume a run."""
     sizes = model_sizes(given)
+    import_tensorflow()
     print_json(squad_tf.train(**given, sizes=sizes))
 
 
 def combine(members: list[str], **given: Any) -> None:
     """Make one reader of several."""
+    import_tensorflow()
     print_json(squad_tf.combine(members=comma_separated(members), **given))
 
 
