@@ -1,8 +1,11 @@
 """The device count never changes the result. Devices are logical CPUs; workers use loopback."""
 
+import os
+
 import numpy as np
 import pytest
 
+from tests import XLA_CACHE_FLAG
 from tests.helpers import ROOT, TINY, finish, python, start_python, worker_environments
 
 SCRIPT = ROOT / "tests" / "on_devices.py"
@@ -22,8 +25,10 @@ def on_one_device(task, tmp_path_factory):
 def test_replicas_equal_one_device_under_xla_and_draw_their_own_noise(
     task, tmp_path, on_one_device, devices
 ):
+    dumping = f"--xla_dump_to={tmp_path / 'xla'} --xla_dump_hlo_module_re=.*_gradients.*"
     dump = {
-        "XLA_FLAGS": f"--xla_dump_to={tmp_path / 'xla'} --xla_dump_hlo_module_re=.*_gradients.*"
+        "XLA_FLAGS": f"{os.environ['XLA_FLAGS']} {dumping}",
+        "TF_XLA_FLAGS": f"{XLA_CACHE_FLAG}={tmp_path / 'cache'}",  # Empty, so that it compiles.
     }
     weights, noisy_losses = results(task, tmp_path, devices, "qanet_small", "noise", env=dump)
     np.testing.assert_allclose(weights, on_one_device, atol=2e-5)
