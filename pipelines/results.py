@@ -105,7 +105,8 @@ def draw(records: Records, path: Path) -> None:
     """Each architecture's F1 through its run."""
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes = figure.add_subplot(xlabel="thousands of windows read", ylabel="dev F1, tuned threshold")
-    for index, name in enumerate(ARCHITECTURES):
+    for index, architecture in enumerate(ARCHITECTURES):
+        name = architecture if architecture in records else f"{architecture}_one_pass"
         if name in records:
             curve = records[name]["f1_by_windows"]
             thousands = [int(windows) / 1000 for windows in curve]
