@@ -20,7 +20,7 @@ from squad_tf.data.examples import to_squad
 from squad_tf.models.catalogue import COMBINERS
 from squad_tf.stored_reader import StoredReader
 from tests import tiny_teachers
-from tests.helpers import ROOT, TINY, python, write_json
+from tests.helpers import ROOT, TINY, cli, python, write_json
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -55,7 +55,7 @@ def test_the_docs_python_examples_run(page, task, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)
-def test_the_docs_commands_run(page, tmp_path):
+def test_the_docs_commands_run(page, tmp_path, monkeypatch, capsys):
     """On the demo's questions, with one training step and a tiny teacher, and no download."""
     demo = ROOT / "pipelines" / "demo"
     shutil.copy(demo / "train.csv", tmp_path / "questions.csv")
@@ -74,8 +74,10 @@ def test_the_docs_commands_run(page, tmp_path):
     brief = ["--max_steps=1", "--noxla"]
     teacher = tiny_teachers.write(tmp_path / "teacher", "roberta")
     changes = {"train": brief, "combine": brief, "distill": [f"--teacher={teacher}"]}
+    monkeypatch.chdir(tmp_path)
     for line in lines:
-        python("-m", "squad_tf", *line, *changes.get(line[0], []), cwd=tmp_path)
+        status, _, err = cli(capsys, *line, *changes.get(line[0], []))
+        assert status == 0, err
     assert all((tmp_path / path).exists() for path in written)
 
 
