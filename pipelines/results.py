@@ -41,14 +41,14 @@ class Run(NamedTuple):
 PAIR = "bidaf_one_pass", "coattention_one_pass"
 ONE_PASS = *PAIR, "bidaf_char_one_pass", "dcn_one_pass"
 PUBLISHED_PAIR = "bidaf_published", "coattention_published"
-UNLIKE = "qanet_small", *PAIR
 SHORTENED = "--max_steps=4000 --excerpts=0.88"  # An eighth of the reports' examples.
 FURTHER = "--max_steps=500 --excerpts=0.88 --eval_steps=500"
 BRIEF = "--max_steps=1000 --excerpts=0.88 --eval_steps=1000 --noxla"
 RUNS = {
     **{name: Run(name) for name in (*ARCHITECTURES, *ONE_PASS)},
     **{name: Run(name, members=PAIR) for name in COMBINERS},
-    "product_of_three": Run("product", members=UNLIKE),
+    "product_of_three": Run("product", members=("qanet_small", *PAIR)),
+    "product_with_joint": Run("product", members=("qanet_small", "joint")),
     **{name: Run(name, SHORTENED) for name in PUBLISHED_PAIR},
     "product_published": Run("product_published", members=PUBLISHED_PAIR),
     "calibrated_published": Run("calibrated", members=PUBLISHED_PAIR),

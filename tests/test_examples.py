@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from squad_tf import models
 from squad_tf.cli.main import COMMANDS
 from squad_tf.cli.training_commands import model_sizes
 from squad_tf.data.examples import to_squad
-from squad_tf.models.catalogue import COMBINERS
+from squad_tf.models.catalogue import ARCHITECTURES, COMBINERS
 from squad_tf.stored_reader import StoredReader
 from tests import tiny_teachers
 from tests.helpers import ROOT, TINY, cli, python, write_json
@@ -75,9 +76,10 @@ def test_the_docs_commands_run(page, tmp_path, monkeypatch, capsys):
     teacher = tiny_teachers.write(tmp_path / "teacher", "roberta")
     changes = {"train": brief, "combine": brief, "distill": [f"--teacher={teacher}"]}
     monkeypatch.chdir(tmp_path)
-    for line in lines:
-        status, _, err = cli(capsys, *line, *changes.get(line[0], []))
-        assert status == 0, err
+    with mock.patch.dict(ARCHITECTURES):  # What a page imports must not outlive it.
+        for line in lines:
+            status, _, err = cli(capsys, *line, *changes.get(line[0], []))
+            assert status == 0, err
     assert all((tmp_path / path).exists() for path in written)
 
 
