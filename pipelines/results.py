@@ -39,7 +39,7 @@ class Run(NamedTuple):
 
 
 PAIR = "bidaf_one_pass", "coattention_one_pass"
-ONE_PASS = *PAIR, "bidaf_char_one_pass", "dcn_one_pass"
+ONE_PASS = *PAIR, "bidaf_char_one_pass", "dcn_one_pass", "qanet_one_pass"
 PUBLISHED_PAIR = "bidaf_published", "coattention_published"
 SHORTENED = "--max_steps=4000 --excerpts=0.88"  # An eighth of the reports' examples.
 FURTHER = "--max_steps=500 --excerpts=0.88 --eval_steps=500"
