@@ -47,8 +47,10 @@ BRIEF = "--max_steps=1000 --excerpts=0.88 --eval_steps=1000 --noxla"
 RUNS = {
     **{name: Run(name) for name in (*ARCHITECTURES, *ONE_PASS)},
     **{name: Run(name, members=PAIR) for name in COMBINERS},
+    "qanet_further": Run("qanet_further", init="qanet_one_pass"),
     "product_of_three": Run("product", members=("qanet_small", *PAIR)),
     "product_with_joint": Run("product", members=("qanet_small", "joint")),
+    "product_with_qanet": Run("product", members=("qanet_small", "joint", "qanet_further")),
     **{name: Run(name, SHORTENED) for name in PUBLISHED_PAIR},
     "product_published": Run("product_published", members=PUBLISHED_PAIR),
     "calibrated_published": Run("calibrated", members=PUBLISHED_PAIR),
