@@ -43,6 +43,7 @@ ONE_PASS = *PAIR, "bidaf_char_one_pass", "dcn_one_pass", "qanet_one_pass"
 PUBLISHED_PAIR = "bidaf_published", "coattention_published"
 SHORTENED = "--max_steps=4000 --excerpts=0.88"  # An eighth of the reports' examples.
 FURTHER = "--max_steps=500 --excerpts=0.88 --eval_steps=500"
+GENTLE = "--max_steps=1064 --learning_rate=0.001 --eval_steps=1064"
 BRIEF = "--max_steps=1000 --excerpts=0.88 --eval_steps=1000 --noxla"
 RUNS = {
     **{name: Run(name) for name in (*ARCHITECTURES, *ONE_PASS)},
@@ -51,6 +52,7 @@ RUNS = {
     "product_of_three": Run("product", members=("qanet_small", *PAIR)),
     "product_with_joint": Run("product", members=("qanet_small", "joint")),
     "product_with_qanet": Run("product", members=("qanet_small", "joint", "qanet_further")),
+    "joint_of_three": Run("joint", GENTLE, members=("qanet_small", "joint")),
     **{name: Run(name, SHORTENED) for name in PUBLISHED_PAIR},
     "product_published": Run("product_published", members=PUBLISHED_PAIR),
     "calibrated_published": Run("calibrated", members=PUBLISHED_PAIR),
